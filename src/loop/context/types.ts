@@ -1,4 +1,4 @@
-import type { AssistantMessage } from '../models/model';
+import type { AssistantMessage } from '../../models/model';
 
 /** One item of a transcript. A reply with calls is followed by one result for each, in order. */
 export type Entry =
