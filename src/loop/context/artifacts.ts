@@ -1,26 +1,44 @@
 import { clip, head, tail } from '../../text';
 import { callId } from '../entries';
+import { isJson, namesIn, ShownNames } from './names';
+import { CHARS_PER_TOKEN } from './size';
 
 /** Room for the note that goes with a cut or a page. */
 const NOTE_CHARS = 120;
+const SHARE_FOR_NAMES = 0.2;
+const SCANNED_CHARS = 100_000;
 const MATCH_CONTEXT_CHARS = 120;
 
 /** What the model sees of a result. */
 export function presentResult(result: { call: number; whole: string; view?: string }, resultChars: number): string {
   const { call, whole, view } = result;
-  if (view === undefined || view === whole) return cutMiddle(whole, call, resultChars);
+  if (view === undefined || view === whole) {
+    return cutMiddle(whole, resultChars, (from) => `read_artifact ${callId(call)} from offset ${from}`);
+  }
   const note = `\n[whole result: artifact ${callId(call)}]`;
-  return cutMiddle(view, call, resultChars - note.length) + note;
+  return cutShown(view, call, resultChars - note.length) + note;
 }
 
-/** The head and tail of a text, around a note of what is missing. The note is kept even where `max` is too small. */
-export function cutMiddle(text: string, call: number, max: number): string {
+/** Cuts a view or an earlier cut, whose offsets are not those of the artifact. */
+export const cutShown = (text: string, call: number, max: number): string =>
+  cutMiddle(text, max, () => `see artifact ${callId(call)}`);
+
+/** Head and tail around a note of what is missing and the names in it. The note stays even where `max` is too small. */
+function cutMiddle(text: string, max: number, where: (from: number) => string): string {
   if (text.length <= max) return text;
-  const share = Math.max(0, Math.floor((max - NOTE_CHARS) / 2));
+  const space = Math.max(0, max - NOTE_CHARS);
+  const share = Math.floor((space * (1 - SHARE_FOR_NAMES)) / 2);
   const start = head(text, share);
   const end = tail(text, share);
+  const names = missingNames(text, start, end, space - 2 * share);
   const missing = text.length - start.length - end.length;
-  return `${start}\n[${missing} characters cut: read_artifact ${callId(call)} from offset ${start.length}]\n${end}`;
+  return `${start}\n[${missing} characters cut: ${where(start.length)}${names && `. Names in them: ${names}`}]\n${end}`;
+}
+
+function missingNames(text: string, start: string, end: string, chars: number): string {
+  const json = isJson(text);
+  const shown = new ShownNames([...namesIn(start, json), ...namesIn(end, json)]);
+  return shown.pick(namesIn(head(text, start.length + SCANNED_CHARS), json), chars / CHARS_PER_TOKEN).join(' ');
 }
 
 /** A page of an artifact, or the places where a text occurs in it. Never longer than `resultChars`. */

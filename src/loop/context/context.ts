@@ -1,12 +1,13 @@
 import type { ContextSize } from '../../contract';
 import type { Message } from '../../models/model';
-import { oneLine } from '../../text';
 import { sized, sumTokens } from './size';
-import type { Context, Entry, Item, ResultEntry, Write } from './types';
+import type { Context, Entry, Item, Policy, ResultEntry, Write } from './types';
+import { briefInput } from './writes';
 
-const WRITE_INPUT_CHARS = 160;
+/** A summary is due well before the window is full, so that asking for it still fits. */
+const SHARE_OF_ROOM = 0.6;
 
-export const emptyContext = (): Context => ({ items: [], masked: 0, hiddenThrough: 0 });
+export const emptyContext = (): Context => ({ items: [], masked: 0, hiddenThrough: 0, names: [] });
 
 export function append(context: Context, entries: readonly Entry[]): Context {
   const items = [...context.items];
@@ -38,6 +39,9 @@ export function measure({ past, items }: Context): Omit<ContextSize, 'prefix'> {
 export const totalTokens = ({ past, items }: Context): number =>
   sumTokens(items) + (past ? past.tokens + sumTokens(past.spoken) : 0);
 
+export const thresholdOf = ({ threshold, room = Infinity }: Policy): number =>
+  Math.min(threshold, room * SHARE_OF_ROOM);
+
 /** The highest call number whose result is masked or summarised. */
 export const hiddenThrough = (context: Context): number => context.hiddenThrough;
 
@@ -59,17 +63,17 @@ function toItem(entry: Entry, before: readonly Item[]): Item {
         kind: 'result',
         call: entry.call,
         ...sized({ role: 'tool', text: entry.text }),
-        ...(entry.write && { write: describeWrite(entry, entry.write, before) }),
+        ...(entry.write && { write: toWrite(entry, entry.write, before) }),
       };
     default:
       return { kind: entry.kind, ...sized({ role: 'user', text: entry.text }) };
   }
 }
 
-function describeWrite({ call }: ResultEntry, outcome: Write['outcome'], before: readonly Item[]): Write {
+function toWrite({ call }: ResultEntry, outcome: Write['outcome'], before: readonly Item[]): Write {
   const at = before.findLastIndex((item) => item.kind === 'reply');
   const reply = before[at];
   const position = before.slice(at + 1).filter((item) => item.kind === 'result').length;
   const made = reply?.kind === 'reply' ? reply.message.calls[position] : undefined;
-  return { call, outcome, tool: made?.name ?? 'write', input: oneLine(made?.arguments ?? '', WRITE_INPUT_CHARS) };
+  return { call, outcome, tool: made?.name ?? 'write', input: briefInput(made?.arguments ?? '') };
 }

@@ -1,72 +1,88 @@
 import { clip } from '../../text';
-import { cutMiddle } from './artifacts';
+import { cutShown } from './artifacts';
 import { startOfLast, totalTokens } from './context';
 import { mask } from './mask';
-import { describe, foldWrites, retire } from './past';
-import { sized } from './size';
+import { describe, retire } from './past';
+import { CHARS_PER_TOKEN, sized } from './size';
 import type { Context, Item, Past } from './types';
+import { foldWrites } from './writes';
 
-/** Shrinks a context to `room` tokens, giving up the least valuable part first. The goal always stays. */
+/** Cuts one part of a context to about `tokens`. */
+type Cut = (context: Context, tokens: number) => Context;
+
+/** Below these a part is of little use, so other parts give way first. */
+const USEFUL_RESULT_TOKENS = 250;
+const USEFUL_NOTES_TOKENS = 400;
+
+/** Shrinks a context to `room` tokens, giving up the least valuable part first. Goal and plan always stay. */
 export function squeeze(context: Context, room: number): Context {
-  const stages = [
-    (now: Context) => mask(now, startOfLast(now, 1)),
-    (now: Context) => halving(now, room, 1000, cutResults),
-    (now: Context) => retireAllBut(now, 1),
-    (now: Context) => halving(now, room, 200, trimPast),
-    (now: Context) => halving(now, room, 0, cutResults),
-    (now: Context) => halving(now, room, 0, trimPast),
-    (now: Context) => halving(retireAllBut(now, 0), room, 0, trimPast),
+  const stages: ((now: Context) => Context)[] = [
+    (now) => mask(now, startOfLast(now, 1)),
+    (now) => shrink(now, cutResults, room, Math.max(USEFUL_RESULT_TOKENS, room / 8)),
+    (now) => retireAllBut(now, 1, room),
+    (now) => shrink(now, cutNotes, room, USEFUL_NOTES_TOKENS),
+    (now) => shrink(now, cutResults, room, USEFUL_RESULT_TOKENS),
+    // Frees more than is needed now, or every later step would have to fold again.
+    (now) => shrink(now, cutSpoken, room, room / 4, room / 4),
+    (now) => shrink(now, cutResults, room, 0),
+    (now) => shrink(now, cutNotes, room, 0),
+    (now) => shrink(retireAllBut(now, 0, room), cutNotes, room, 0),
+    (now) => shrink(now, cutSpoken, room, 0),
   ];
-  const squeezed = stages.reduce((now, stage) => (totalTokens(now) > room ? stage(now) : now), context);
-  return totalTokens(squeezed) < totalTokens(context) ? squeezed : context;
+  return stages.reduce((now, stage) => (totalTokens(now) > room ? stage(now) : now), context);
 }
 
-/** Tries ever smaller sizes, down to `floor`, until one fits. */
-function halving(context: Context, room: number, floor: number, cut: (context: Context, chars: number) => Context) {
-  for (let chars = room * 2; chars > floor; chars = Math.floor(chars / 2)) {
-    const smaller = cut(context, chars);
-    if (totalTokens(smaller) <= room) return smaller;
+/** Tries ever deeper cuts, down to `floor`, until the context fits with `spare` tokens over. */
+function shrink(context: Context, cut: Cut, room: number, floor: number, spare = 0): Context {
+  if (totalTokens(context) <= room) return context;
+  for (let tokens = room; tokens > floor; tokens = Math.floor(tokens * 0.7)) {
+    const smaller = cut(context, tokens);
+    if (totalTokens(smaller) <= room - spare) return smaller;
   }
-  return cut(context, floor);
+  return cut(context, Math.floor(floor));
 }
 
-function retireAllBut(context: Context, steps: number): Context {
+function retireAllBut(context: Context, steps: number, room: number): Context {
   const end = startOfLast(context, steps);
-  return context.items.slice(0, end).some((item) => item.kind !== 'goal') ? retire(context, end) : context;
+  return end > 1 || (end > 0 && context.past) ? retire(context, end, room) : context;
 }
 
-function cutResults(context: Context, chars: number): Context {
-  const items = context.items.map((item): Item => {
-    if (item.kind !== 'result') return item;
-    const cut = sized({ role: 'tool', text: cutMiddle(item.message.text, item.call, chars) });
+const cutResults: Cut = (context, tokens) => ({
+  ...context,
+  items: context.items.map((item): Item => {
+    if (item.kind !== 'result' || item.tokens <= tokens) return item;
+    const { text } = item.message;
+    const cut = sized({
+      role: 'tool',
+      text: cutShown(text, item.call, Math.floor((text.length * tokens) / item.tokens)),
+    });
     return cut.tokens < item.tokens ? { ...item, ...cut } : item;
-  });
-  return { ...context, items };
-}
+  }),
+});
 
-const CHARS_PER_LINE = 50;
+const inPast =
+  (change: (past: Past, tokens: number) => Partial<Past>): Cut =>
+  (context, tokens) =>
+    context.past ? { ...context, past: describe({ ...context.past, ...change(context.past, tokens) }) } : context;
 
-function trimPast(context: Context, chars: number): Context {
-  const { past } = context;
-  if (!past) return context;
-  const lines = Math.floor(chars / CHARS_PER_LINE);
-  const trimmed = describe({
-    ...past,
-    ...foldSpoken(past, chars, lines),
-    ...(past.summary && { summary: { ...past.summary, text: clip(past.summary.text, Math.max(1, chars * 4)) } }),
-    writes: foldWrites(past.writes, lines),
-    names: [],
-  });
-  return { ...context, past: trimmed };
-}
+const cutNotes = inPast(({ summary, writes }, tokens) => ({
+  ...(summary && { summary: { ...summary, text: clip(summary.text, 1 + tokens * CHARS_PER_TOKEN) } }),
+  writes: foldWrites(writes, tokens),
+  names: [],
+}));
 
-/** The first and the latest goal stay whole; of the rest, the latest `count` stay, clipped. */
-function foldSpoken({ spoken, unspoken }: Past, chars: number, count: number): Pick<Past, 'spoken' | 'unspoken'> {
+/** The first and the latest goal stay whole. Of the rest, long ones are clipped, and then the oldest are only counted. */
+const cutSpoken = inPast(({ spoken, unspoken }, tokens) => {
   const goal = spoken.findLastIndex((item) => item.kind === 'goal');
-  const kept = spoken.flatMap((item, at) => {
+  let left = tokens;
+  const kept = spoken.toReversed().flatMap((item, back) => {
+    const at = spoken.length - 1 - back;
     if (at === 0 || at === goal) return item;
-    if (at < spoken.length - count) return [];
-    return { ...item, ...sized({ role: 'user', text: clip(item.message.text, chars) }) };
+    if (left <= 0) return [];
+    const text = clip(item.message.text, 1 + tokens);
+    const shown = text === item.message.text ? item : { ...item, ...sized({ role: 'user', text }) };
+    left -= shown.tokens;
+    return shown;
   });
-  return { spoken: kept, unspoken: unspoken + spoken.length - kept.length };
-}
+  return { spoken: kept.toReversed(), unspoken: unspoken + spoken.length - kept.length };
+});

@@ -1,6 +1,6 @@
 import type { Message } from '../../models/model';
 import { clip } from '../../text';
-import { render, startOfLast, totalTokens } from './context';
+import { render, startOfLast, thresholdOf, totalTokens } from './context';
 import { retire } from './past';
 import { CHARS_PER_TOKEN } from './size';
 import type { Context, Policy } from './types';
@@ -24,7 +24,7 @@ export function summaryRequest(context: Context, policy: Policy): Message[] {
 export function applySummary(context: Context, replyText: string, policy: Policy): Context | undefined {
   const text = clip(readSummary(replyText), SUMMARY_REPLY_TOKENS * CHARS_PER_TOKEN);
   if (!text) return undefined;
-  const next = retire(context, startOfLast(context, policy.keepSteps), text);
+  const next = retire(context, startOfLast(context, policy.keepSteps), thresholdOf(policy), text);
   return totalTokens(next) < totalTokens(context) ? next : undefined;
 }
 

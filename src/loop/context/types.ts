@@ -31,7 +31,11 @@ export interface Context {
   /** How many of the leading items are masked already. */
   readonly masked: number;
   readonly hiddenThrough: number;
+  /** The paths and identifiers of the masked and summarised steps, best first. */
+  readonly names: readonly Name[];
 }
+
+export type Name = readonly [name: string, score: number];
 
 /** An entry as it is now shown, with its estimated size. */
 export type Item = { tokens: number } & (
