@@ -2,7 +2,7 @@ import type { Message } from '../../models/model';
 import { roughTokens } from './size';
 import type { Item, Name } from './types';
 
-const WORD = /https?:\/\/[^\s"'`<>()[\]\\]+|[\p{L}\p{N}_./\\~$@#-]+/gu;
+const WORD = /https?:\/\/[^\s"'`<>()[\]\\]+|(?:[A-Z]:(?=\\))?[\p{L}\p{N}_./\\~$@#-]+/gu;
 /** Joined words, a sigil, an inner capital, letters with digits, or a number too long to be a count. */
 const NAME_LIKE = /[\p{L}\p{N}][./\\@-]+[\p{L}\p{N}]|_|^[./~$@#-]+\p{L}|.\p{Lu}|\p{L}\d|\d\p{L}|\d{4}/u;
 const JSON_START = /^\s*[{["]/;
