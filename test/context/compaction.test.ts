@@ -51,14 +51,16 @@ describe('masking', () => {
     expect(rewrites).toBeLessThanOrEqual(15);
   });
 
-  test('bulky arguments keep their shape, short values and long numbers', () => {
+  test('bulky arguments keep their shape, short values, long numbers and reasoning', () => {
     const input = `{"id":12345678901234567890,"path":"src/a.ts","content":"${prose(9000)} parseLedger"}`;
     const [reply, result] = step(1, 'written');
     reply.message.calls[0].arguments = input;
+    reply.message.opaque = { source: 'openai', data: 'reasoning' };
     const context = run(12, (call) => (call === 1 ? [reply, result] : step(call, 'ok')));
     expect(shownText(context)).toMatch(
       /^{"id":12345678901234567890,"path":"src\/a.ts","content":"[a-z ]+…\[hidden\] parseLedger"}$/m,
     );
+    expect(render(context)[1]).toMatchObject({ opaque: { data: 'reasoning' } });
   });
 
   test('a Windows path and a URL survive whole', () => {

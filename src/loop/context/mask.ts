@@ -64,7 +64,6 @@ function shorten(message: AssistantMessage, rest: (text: string) => string): Ass
   const calls = message.calls.map((call) =>
     isBulky(call) ? { ...call, arguments: shortenArguments(call.arguments, STUB_ARGUMENT_CHARS, rest) } : call,
   );
-  if (calls.every((call, at) => call.arguments === message.calls[at]?.arguments)) return message;
-  // The provider's own items go too: they repeat the arguments, and reasoning may not be sent without them.
-  return { role: 'assistant', text: message.text, calls };
+  // `opaque` stays: providers refuse calls without their reasoning, and drivers take the arguments from `calls`.
+  return { ...message, calls };
 }
