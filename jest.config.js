@@ -7,6 +7,8 @@ module.exports = {
     '^loopwright$': '<rootDir>/src/index.ts',
     '^loopwright/(worker|client|workflows|testing|mcp|server)$': '<rootDir>/src/$1',
   },
+  globalSetup: '<rootDir>/test/support/global-setup.ts',
+  globalTeardown: '<rootDir>/test/support/global-teardown.ts',
   testTimeout: 60_000,
   // Most tests wait on servers and timers, so more files than cores can run at once.
   maxWorkers: 3,

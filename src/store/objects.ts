@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { createHash, randomUUID } from 'node:crypto';
 import { FORMAT } from '../contract';
 import type { Store } from './store';
 
@@ -38,7 +38,9 @@ export async function reach<T>(operation: () => Promise<T>): Promise<T> {
 }
 
 export async function putObject(store: Store, run: string, kind: ObjectKind, value: unknown): Promise<Ref> {
-  const bytes = Buffer.from(JSON.stringify({ format: FORMAT, value }));
+  // Without a salt, the digest in the name would let anyone confirm a guess at the contents.
+  const salt = store.confidential ? randomUUID() : undefined;
+  const bytes = Buffer.from(JSON.stringify({ format: FORMAT, salt, value }));
   const name = kind + digest(bytes);
   await reach(() => store.put(run, name, bytes));
   return name;

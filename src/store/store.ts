@@ -3,6 +3,8 @@
  * Any rejection is taken as an outage, which delays runs and never fails them.
  */
 export interface Store {
+  /** Set by a store that hides what it holds. Names then say nothing of contents either. */
+  readonly confidential?: boolean;
   /** The same for every process that reaches these contents, and for no other store. */
   id(): Promise<string>;
   /** Atomic, and durable once it resolves unless `durable` is false. Replaces an object of the same name. */

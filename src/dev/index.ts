@@ -1,0 +1,2 @@
+export { findTemporal } from './find-temporal';
+export { type DevServer, type DevServerOptions, startDevServer } from './server';

@@ -1,0 +1,24 @@
+// What the built-in drivers share.
+import { FORMAT } from '../contract';
+import { oneLine } from '../text';
+
+export const isKey = (text: string): boolean => /^[A-Za-z0-9-]{1,200}$/.test(text);
+
+export function checkKey(text: string): string {
+  if (typeof text === 'string' && isKey(text)) return text;
+  throw new Error(`"${oneLine(String(text), 80)}" is not a store key: use 1 to 200 letters, digits and "-".`);
+}
+
+export function checkFormat(format: number): void {
+  if (format > FORMAT) throw new Error(`The store has format ${format}. Upgrade Loopwright to use it.`);
+}
+
+/** Runs `attempt` once for all callers, and again after it has failed. */
+export function untilResolved<T>(attempt: () => Promise<T>): () => Promise<T> {
+  let result: Promise<T> | undefined;
+  return () =>
+    (result ??= attempt().catch((error: unknown) => {
+      result = undefined;
+      throw error;
+    }));
+}
