@@ -2,8 +2,8 @@ import { head } from '../text';
 import { byIdentity, byText } from './memo';
 import type { JsonSchema, Message, ModelRequest, ToolSpec } from './model';
 
-/** Tokens that chat templates put around content. `tools` is the preamble that teaches a model to call them. */
-const FRAMING = { request: 100, tools: 250, tool: 20, output: 40, message: 24, call: 32 };
+/** Tokens that chat templates put around content. `tools` is the preamble on tool use, sized for the longest, Claude's. */
+const FRAMING = { request: 100, tools: 420, tool: 20, output: 40, message: 16, call: 22 };
 /** Other vocabularies need more tokens than o200k for the same text. */
 const MARGIN = 1.2;
 /** Merging is quadratic in the length of an unbroken run, so text is counted in pieces. */
