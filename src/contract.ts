@@ -195,6 +195,8 @@ export interface RunRecord {
 
 export type RunResult<Output = unknown> = Ending<Output> & RunRecord;
 
+export type CancelledRun = { status: 'cancelled' } & RunRecord;
+
 export interface RunStatus extends RunRecord {
   state: 'running' | 'waiting' | 'ended';
   agent: string;
@@ -204,7 +206,7 @@ export interface RunStatus extends RunRecord {
   /** The limits in force, `time` in milliseconds. A missing one is unlimited. */
   limits: Partial<Record<LimitName, number>>;
   /** Set once the run has ended, and while it waits as incomplete. */
-  ending?: Ending | { status: 'cancelled' };
+  ending?: Ending | { status: 'cancelled' | 'terminated' };
 }
 
 /** The memo field that lets runs be listed with no worker up. */
