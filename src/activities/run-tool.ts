@@ -1,0 +1,117 @@
+// The tool activity: one attempt at one call, reported as a value. It never throws, and never retries the tool.
+import { READ_ARTIFACT } from '../agents/built-ins';
+import type { ReadyAgent } from '../agents/catalog';
+import { isToolError, type Reconciled, type Tool } from '../agents/tool';
+import { describeError } from '../log';
+import { toMs } from '../loop/budget';
+import { readArtifact } from '../loop/context';
+import { callId } from '../loop/entries';
+import type { ToolOutcome, ToolTask } from '../loop/tasks';
+import { hideFields } from '../mask';
+import { type Arguments, readArguments, readCall } from './arguments';
+import { unknownAgent } from './call-model';
+import { type Bounded, runBounded } from './deadline';
+import { type Host, type Job, requireStore, storeMishap } from './host';
+import { contextFor } from './open-run';
+import { needsApproval } from './plan-calls';
+import { type Attempted, reportResult } from './tool-results';
+import type { Transcript } from './transcripts';
+
+const DEFAULT_TIMEOUT_MS = 60_000;
+/** A local activity holds up its workflow's signals and queries, so it may not take long. */
+const QUICK_MS = 2000;
+
+export async function runTool(host: Host, task: ToolTask, job: Job): Promise<ToolOutcome> {
+  // This worker may have replaced one that the read killed, and a local activity would be retried without end.
+  if (task.quick && host.startedAt > task.plannedAt) return { kind: 'deferred' };
+  const agent = host.agents.get(task.agent);
+  if (!agent) return unknownAgent(host, task.agent);
+  const began = Date.now();
+  let attempted: Attempted | ToolOutcome;
+  try {
+    requireStore(host, task.store);
+    attempted = await attempt(host, job, agent, task, await host.transcripts.load(task.key, task.head ?? ''));
+  } catch (error) {
+    return storeMishap(host, job, error);
+  }
+  return 'ended' in attempted ? reportResult(host, job, agent, task, attempted, Date.now() - began) : attempted;
+}
+
+async function attempt(
+  host: Host,
+  job: Job,
+  agent: ReadyAgent,
+  task: ToolTask,
+  transcript: Transcript,
+): Promise<Attempted | ToolOutcome> {
+  const stored = transcript.lastReply?.calls[task.index ?? -1];
+  const read = await (stored ? readCall(agent, stored) : readArguments(agent, task.tool, task.input));
+  // Nothing that goes wrong here can tell what became of an earlier attempt.
+  const refuse = (message: string): Attempted => ({ ended: task.reconcile ? 'threw' : 'declined', message });
+  if (typeof read === 'string') return refuse(read);
+  if (task.tool === READ_ARTIFACT) return fetchArtifact(host, agent, transcript, read);
+
+  const tool = read.tool.definition;
+  const redeployed = host.startedAt > task.plannedAt && !task.approved && !task.reconcile;
+  const changed = !tool || (tool.effect === 'write') !== (task.write ?? false);
+  if (changed || (redeployed && (await needsApproval(host, job, agent, transcript, read)))) {
+    return refuse('The tool changed since this call was made. Call it again.');
+  }
+
+  const ownTimeout = toMs(tool.timeout ?? DEFAULT_TIMEOUT_MS);
+  const timeout = Math.min(ownTimeout, task.timeLeft ?? Infinity, task.quick ? QUICK_MS : Infinity);
+  const idempotencyKey = task.idempotencyKey ?? `${task.key}-${callId(task.call)}`;
+  // Cancellation and shutdown never abort a write that has started: that would make its outcome unknown.
+  const ran = await runBounded(timeout, task.write ? undefined : job.signal, async (signal) => {
+    const call = {
+      idempotencyKey,
+      signal,
+      context: await contextFor(agent, read.tool, transcript.opening),
+      runId: job.runId,
+    };
+    return task.reconcile ? tool.reconcile?.(read.value, call) : tool.run(read.value, call);
+  });
+  if ('stopped' in ran && ran.stopped === 'interrupted')
+    return { kind: 'not_started', reason: 'The read was interrupted.' };
+  if ('stopped' in ran && task.quick && timeout === QUICK_MS) {
+    host.slowTools.add(`${agent.name} ${task.tool}`);
+    return { kind: 'deferred', slow: true };
+  }
+  if ('error' in ran && !isToolError(ran.error)) logFailure(host, job, read, ran.error);
+  return { ...(task.reconcile ? readReconciliation(ran, tool) : readRun(ran, tool, timeout)), call: read };
+}
+
+function readRun(ran: Bounded<unknown>, tool: Tool, timeout: number): Attempted {
+  if ('value' in ran) return { ended: 'returned', output: ran.value, view: tool.view };
+  if ('stopped' in ran) return { ended: 'threw', message: `The tool timed out after ${timeout} ms.` };
+  if (isToolError(ran.error)) return { ended: 'declined', message: ran.error.message, retryable: ran.error.retryable };
+  return { ended: 'threw', message: 'The tool failed unexpectedly.' };
+}
+
+function readReconciliation(ran: Bounded<unknown>, tool: Tool): Attempted {
+  if (!('value' in ran)) return { ended: 'threw', message: 'reconcile failed.', retryable: true };
+  const found = ran.value as Reconciled | undefined;
+  const { outcome, output } = typeof found === 'string' ? { outcome: found, output: undefined } : (found ?? {});
+  if (outcome === 'done') return { ended: 'returned', output, view: output === undefined ? undefined : tool.view };
+  if (outcome === 'failed')
+    return { ended: 'declined', message: 'The call was lost, and a look-up showed that it did not happen.' };
+  return { ended: 'threw', message: 'reconcile could not tell.' };
+}
+
+function logFailure(host: Host, job: Job, { tool, input }: Arguments, error: unknown): void {
+  const hidden: string[] = [];
+  JSON.stringify(input, hideFields(tool.sensitive, hidden));
+  host.log.error({ runId: job.runId, tool: tool.name, error: describeError(error, hidden) }, 'A tool threw');
+}
+
+async function fetchArtifact(
+  host: Host,
+  agent: ReadyAgent,
+  transcript: Transcript,
+  call: Arguments,
+): Promise<Attempted> {
+  const { id, ...query } = call.value as { id: string; offset?: number; search?: string };
+  const whole = await host.transcripts.artifact(transcript, id);
+  if (whole === undefined) return { ended: 'declined', message: 'This run has no artifact with that id.', call };
+  return { ended: 'returned', output: readArtifact(whole, query, agent.compaction.resultChars), call };
+}

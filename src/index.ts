@@ -1,0 +1,10 @@
+export { critic, defineAgent } from './agents/agent';
+export type * from './agents/agent';
+export { agentTool, defineTool, ToolError } from './agents/tool';
+export type { AgentTool, Reconciled, Tool, ToolCall, ToolOptions } from './agents/tool';
+export type * from './contract';
+export { type ErrorCode, LoopwrightError } from './errors';
+export type { CompactionOptions } from './loop/context';
+export type * from './models/model';
+export { openaiModel, type OpenAIModelOptions } from './models/openai';
+export type { Store } from './store/store';
