@@ -1,5 +1,17 @@
 import { execFileSync } from 'node:child_process';
-import { rmSync } from 'node:fs';
+import { rmSync, writeFileSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
 
 rmSync('dist', { recursive: true, force: true });
 execFileSync(process.execPath, ['node_modules/typescript/bin/tsc'], { stdio: 'inherit' });
+
+// Bundled here, so that a worker starts without webpack.
+const workflowsPath = resolve('dist/workflows/index.js');
+const { code } = await bundleWorkflowCode({
+  workflowsPath,
+  // The workflow keeps nothing in module scope, so its modules are evaluated once and not once for each run.
+  preloadModules: [workflowsPath],
+  logger: new DefaultLogger('WARN'),
+});
+writeFileSync('dist/workflow-bundle.js', code);

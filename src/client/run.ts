@@ -1,0 +1,215 @@
+import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import {
+  CancelledFailure,
+  type Client,
+  WorkflowFailedError,
+  type WorkflowHandle,
+  WorkflowNotFoundError,
+  WorkflowUpdateFailedError,
+  WorkflowUpdateRPCTimeoutOrCancelledError,
+} from '@temporalio/client';
+import {
+  type Approval,
+  FORMAT,
+  MEMO_KEY,
+  type Receipt,
+  type Rejection,
+  type RunMemo,
+  type RunResult,
+  type RunStatus,
+  type UserMessage,
+  WORKFLOW_TYPE,
+} from '../contract';
+import { LoopwrightError, refuseUnknownOptions } from '../errors';
+import { budgetAsJson, noUsage } from '../loop/budget';
+import { problemWithDecision, problemWithText, readLateDecision } from '../loop/inbound';
+import type { Settings } from '../settings';
+import { explain, grpcCodeOf } from './failures';
+
+/** What `result({ untilWaiting: true })` gives when a person is needed. */
+export type Waiting = { status: 'waiting' } & RunStatus;
+
+/** No worker answered, so it went as a signal, which the run takes when one is back. */
+export interface Queued {
+  queued: true;
+  applied?: undefined;
+}
+
+/** Updates and queries need a worker. Past this, there is taken to be none. */
+const WORKER_WAIT_MS = 5000;
+/** Cancelled, deadline exceeded, and the server's own "no poller seen". */
+const UNANSWERED = [1, 4, 9];
+
+export const memoIn = ({ memo }: { memo?: Record<string, unknown> }) => memo?.[MEMO_KEY] as RunMemo | undefined;
+
+export class RunHandle<Output = unknown> {
+  readonly #workflow: WorkflowHandle;
+
+  constructor(
+    readonly id: string,
+    private readonly temporal: Client,
+    private readonly settings: Settings,
+  ) {
+    this.#workflow = temporal.workflow.getHandle(id);
+  }
+
+  /** Waits for the run to end. Throws only if it was cancelled or terminated. */
+  result(options?: { untilWaiting?: false }): Promise<RunResult<Output>>;
+  result(options: { untilWaiting: boolean }): Promise<RunResult<Output> | Waiting>;
+  result(options: { untilWaiting?: boolean } = {}): Promise<RunResult<Output> | Waiting> {
+    return this.#explained(async () => {
+      refuseUnknownOptions('result', options, ['untilWaiting']);
+      return (options.untilWaiting && (await this.#untilWaiting())) || this.#finalResult();
+    });
+  }
+
+  /** With no worker up it is `partial`: what the run last published, without effects, trace or large inputs. */
+  status(): Promise<RunStatus & { partial?: true }> {
+    return this.#explained(async () => {
+      const description = await this.#workflow.describe();
+      if (description.type !== WORKFLOW_TYPE) throw new WorkflowNotFoundError('Not an agent run', this.id, undefined);
+      const status =
+        (await this.query<RunStatus>('status')) ??
+        (await this.#publishedStatus(description.status.name, memoIn(description)));
+      const cutShort = description.status.name === 'TERMINATED' || description.status.name === 'TIMED_OUT';
+      return cutShort ? { ...status, state: 'ended', pending: [], ending: { status: 'terminated' } } : status;
+    });
+  }
+
+  /** Throws if the request is not pending, unless it was approved before: then `applied` is false. */
+  approve(requestId: string, approval: Omit<Approval, 'requestId'>): Promise<Receipt | Queued> {
+    return this.#decide('approve', { ...approval, requestId, budget: budgetAsJson(approval?.budget) });
+  }
+
+  reject(requestId: string, rejection: Omit<Rejection, 'requestId'>): Promise<Receipt | Queued> {
+    return this.#decide('reject', { ...rejection, requestId });
+  }
+
+  /** The model sees the message at its next step. `applied` is false if one with this `id` was sent before. */
+  send(message: string | UserMessage, options: Omit<UserMessage, 'text'> = {}): Promise<{ applied: boolean } | Queued> {
+    return this.#explained(async () => {
+      const given = { ...options, ...(typeof message === 'string' ? { text: message } : message) };
+      // The id keeps it from being seen twice if both the update and the signal arrive.
+      const sent = { ...given, id: given.id ?? randomUUID() };
+      refuseIf(problemWithText(sent));
+      const reply = await this.#update<{ applied: boolean }>('message', sent);
+      if (reply === 'closed')
+        throw new LoopwrightError('refused', 'The run has ended. Start a follow-up with `after`.');
+      return reply ?? this.#signal('message', sent);
+    });
+  }
+
+  /** Asks the run to stop. It closes as Cancelled once writes in flight have settled. */
+  cancel(): Promise<void> {
+    return this.#explained(async () => void (await this.#workflow.cancel()));
+  }
+
+  /** Resolves to `undefined` when no worker answers. */
+  async query<T>(name: string, args: unknown[] = [], execution?: string): Promise<T | undefined> {
+    const workflow = this.temporal.workflow.getHandle(this.id, execution);
+    try {
+      return await this.temporal.withDeadline(Date.now() + WORKER_WAIT_MS, () =>
+        workflow.query<T, unknown[]>(name, ...args),
+      );
+    } catch (error) {
+      if (UNANSWERED.includes(grpcCodeOf(error) ?? 0)) return undefined;
+      throw error;
+    }
+  }
+
+  async #finalResult(): Promise<RunResult<Output>> {
+    try {
+      return (await this.#workflow.result()) as RunResult<Output>;
+    } catch (error) {
+      if (!(error instanceof WorkflowFailedError)) throw error;
+      const how = error.cause instanceof CancelledFailure ? 'cancelled' : 'terminated';
+      throw new LoopwrightError(how, `The run "${this.id}" was ${how}. Its status() has what it spent and did.`, {
+        cause: error,
+      });
+    }
+  }
+
+  /** Watches the memo, which needs no worker and is not billed as an action. */
+  async #untilWaiting(): Promise<Waiting | undefined> {
+    for (let delay = 10; ; delay = Math.min(500, delay * 1.5)) {
+      const description = await this.#workflow.describe();
+      if (description.status.name !== 'RUNNING' && description.status.name !== 'CONTINUED_AS_NEW') return undefined;
+      const status = memoIn(description)?.state === 'waiting' ? await this.status() : undefined;
+      if (status?.state === 'waiting') return { status: 'waiting', ...status };
+      await sleep(delay);
+    }
+  }
+
+  async #publishedStatus(closedAs: string, memo?: RunMemo): Promise<RunStatus & { partial?: true }> {
+    const known = { agent: memo?.agent ?? '', pending: memo?.pending ?? [], decided: [], limits: {} };
+    if (closedAs === 'COMPLETED') {
+      const { format, usage, effects, trace, totals, plan, ...ending } = await this.#finalResult();
+      return { ...known, state: 'ended', format, usage, effects, trace, totals, plan, ending, partial: true };
+    }
+    const record = {
+      format: FORMAT,
+      usage: memo?.usage ?? noUsage(),
+      effects: [],
+      trace: [],
+      totals: { effects: 0, trace: 0, asks: memo?.asks ?? 0 },
+    };
+    const ending = closedAs === 'CANCELLED' ? ({ status: 'cancelled' } as const) : undefined;
+    return { ...known, ...record, state: memo?.state ?? 'running', ending, partial: true };
+  }
+
+  #decide(name: 'approve' | 'reject', sent: Approval | Rejection): Promise<Receipt | Queued> {
+    const decision = name === 'approve' ? 'approved' : 'rejected';
+    return this.#explained(async () => {
+      refuseIf(problemWithDecision(decision, sent));
+      const reply = await this.#update<Receipt>(name, sent);
+      if (reply === 'closed') {
+        const { decided, partial } = await this.status();
+        const late = readLateDecision({ decided }, decision, sent);
+        if ('receipt' in late) return late.receipt;
+        throw new LoopwrightError('refused', `The run has ended.${partial ? '' : ` ${late.refusal}`}`);
+      }
+      if (reply) return reply;
+      const pending = memoIn(await this.#workflow.describe())?.pending?.some(
+        ({ requestId }) => requestId === sent.requestId,
+      );
+      if (pending) return this.#signal(name, sent);
+      throw new LoopwrightError(
+        'no_worker',
+        `No worker on the task queue "${this.settings.taskQueue}" answered, and the request is not listed as pending. Start one with \`loopwright worker\`.`,
+      );
+    });
+  }
+
+  /** Resolves to `undefined` when no worker answers. */
+  async #update<T>(name: string, sent: unknown): Promise<T | 'closed' | undefined> {
+    try {
+      return await this.temporal.withDeadline(Date.now() + WORKER_WAIT_MS, () =>
+        this.#workflow.executeUpdate<T, [unknown]>(name, { args: [sent] }),
+      );
+    } catch (error) {
+      if (error instanceof WorkflowUpdateFailedError)
+        throw new LoopwrightError('refused', error.cause?.message ?? error.message);
+      if (error instanceof WorkflowUpdateRPCTimeoutOrCancelledError) return undefined;
+      if (!(error instanceof WorkflowNotFoundError)) throw error;
+      // Temporal says the same of a closed run and of none at all; describing tells them apart.
+      await this.#workflow.describe();
+      return 'closed';
+    }
+  }
+
+  async #signal(name: string, sent: unknown): Promise<Queued> {
+    await this.#workflow.signal(name, sent);
+    return { queued: true };
+  }
+
+  #explained<T>(operation: () => Promise<T>): Promise<T> {
+    return operation().catch((error: unknown) => {
+      throw explain(error, this.settings.address, this.id);
+    });
+  }
+}
+
+function refuseIf(problem: string | undefined): void {
+  if (problem) throw new LoopwrightError('invalid_input', problem);
+}

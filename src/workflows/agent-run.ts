@@ -1,0 +1,129 @@
+// The workflow. It decides nothing: it carries out the loop's commands and feeds back what happened.
+import {
+  allHandlersFinished,
+  CancellationScope,
+  CancelledFailure,
+  condition,
+  continueAsNew,
+  setHandler,
+  workflowInfo,
+} from '@temporalio/workflow';
+import type { RunRequest, RunResult } from '../contract';
+import { onChildWaiting } from '../loop/children';
+import { tick } from '../loop/clock';
+import { cancel, next, settle, start, wakeAt } from '../loop/loop';
+import { decide } from '../loop/people';
+import type { RunState } from '../loop/state';
+import type { ChildResult, Command } from '../loop/tasks';
+import { resultOf } from '../loop/views';
+import { perform } from './activities';
+import { childCancelled, childWaiting, parentDecided, runChild, tell } from './children';
+import { setHandlers } from './handlers';
+import { Publisher } from './publisher';
+
+/** Well under Temporal's own suggestion, so that a cold worker replays a run quickly. */
+const DEFAULT_EVENTS_PER_EXECUTION = 2000;
+/** More than a new execution starts with, so that each one gets something done. */
+const FEWEST_EVENTS = 8;
+
+export async function agentRun(request: RunRequest): Promise<RunResult> {
+  const state = stateFor(request);
+  const execution = new Execution(state, CancellationScope.current());
+  // Cancelling interrupts the work in flight; the run itself goes on until that work has reported.
+  return CancellationScope.nonCancellable(async () => {
+    await execution.run();
+    const result = resultOf(state);
+    if (!result) return continueAsNew({ agent: state.agent, carried: state });
+    if (result.status !== 'cancelled') return result;
+    if (state.parent)
+      await tell(state.parent.id, childCancelled, { call: state.parent.call, result: result as ChildResult });
+    throw new CancelledFailure('The run was cancelled');
+  });
+}
+
+function stateFor(request: RunRequest): RunState {
+  const { workflowId, runId, firstExecutionRunId, continuedFromExecutionRunId, parent } = workflowInfo();
+  const { carried } = (request ?? {}) as { carried?: RunState };
+  if (carried && continuedFromExecutionRunId) return carried;
+  // The runs of a cron schedule share a first execution, and must not share idempotency keys.
+  const key = continuedFromExecutionRunId ? runId : firstExecutionRunId;
+  return start(request, { id: workflowId, key, now: Date.now(), isChild: parent !== undefined });
+}
+
+/** One Temporal execution of a run. */
+class Execution {
+  #changed = false;
+  #outstanding = 0;
+  readonly #cancelledChildren = new Map<number, ChildResult>();
+  readonly #publisher: Publisher;
+
+  constructor(
+    private readonly state: RunState,
+    private readonly root: CancellationScope,
+  ) {
+    const change =
+      <Message>(apply: (message: Message) => unknown) =>
+      (message: Message) => {
+        tick(state, Date.now());
+        apply(message);
+        this.#changed = true;
+      };
+    this.#publisher = new Publisher(state, (work) => this.#track(work));
+    root.cancelRequested.catch(change(() => cancel(state)));
+    setHandler(
+      childWaiting,
+      change((report) => onChildWaiting(state, report)),
+    );
+    setHandler(childCancelled, ({ call, result }) => void this.#cancelledChildren.set(call, result));
+    if (state.parent)
+      setHandler(
+        parentDecided,
+        change((verdict) => decide(state, verdict)),
+      );
+    setHandlers(state, () => (this.#changed = true));
+  }
+
+  /** Returns when the run has ended, or should continue as new. */
+  async run(): Promise<void> {
+    const { state } = this;
+    const changed = () => this.#changed;
+    for (;;) {
+      this.#changed = false;
+      if (this.#isQuiet() && this.#historyIsLong() && state.phase.kind !== 'ended') return this.#publisher.publish();
+      for (const command of next(state, Date.now())) this.#track(this.#carryOut(command));
+      this.#publisher.publish();
+      if (state.phase.kind === 'ended') return condition(() => this.#isQuiet());
+      const at = wakeAt(state);
+      await (at === undefined ? condition(changed) : condition(changed, Math.max(1, at - Date.now())));
+    }
+  }
+
+  async #carryOut(command: Command): Promise<void> {
+    if (command.kind === 'forward') return tell(command.id, parentDecided, command.verdict);
+    // What starts after a cancellation only settles a write, and must not be cancelled in turn.
+    const scope = this.state.cancelled ? CancellationScope.current() : this.root;
+    const outcome = await scope.run(() =>
+      command.kind === 'delegate' ? runChild(command, this.#cancelledChildren) : perform(command),
+    );
+    settle(this.state, command, outcome, Date.now());
+    this.#changed = true;
+  }
+
+  #track(work: Promise<unknown>): void {
+    this.#outstanding += 1;
+    void work.finally(() => (this.#outstanding -= 1));
+  }
+
+  #isQuiet(): boolean {
+    return this.#outstanding === 0 && allHandlersFinished();
+  }
+
+  #historyIsLong(): boolean {
+    const { continueAsNewSuggested, historyLength } = workflowInfo();
+    const { settings, cancelled, forwards } = this.state;
+    const limit = Math.max(FEWEST_EVENTS, settings?.eventsPerExecution ?? DEFAULT_EVENTS_PER_EXECUTION);
+    const isLong = continueAsNewSuggested || historyLength >= limit;
+    // A request to cancel does not carry over to the next execution.
+    return isLong && !cancelled && forwards.length === 0;
+  }
+}

@@ -1,0 +1,88 @@
+// Tells the world how the run stands: events, details, memo, search attributes, the parent and `onWaiting`.
+import {
+  CancellationScope,
+  defineQuery,
+  proxySinks,
+  setCurrentDetails,
+  setHandler,
+  type Sinks,
+  upsertMemo,
+  upsertSearchAttributes,
+  workflowInfo,
+} from '@temporalio/workflow';
+import { type EventPage, MEMO_KEY, type RunEvent, SEARCH_ATTRIBUTES } from '../contract';
+import type { OpenRequest, RunState } from '../loop/state';
+import { memoOf } from '../loop/views';
+import { notify } from './activities';
+import { childWaiting, tell } from './children';
+import { detailsOf } from './display';
+
+/** Sinks are not called on replay, so logs and metrics see each event once. */
+export interface EventSinks extends Sinks {
+  loopwright: { events(agent: string, events: RunEvent[], traceparent?: string): void };
+}
+
+const PAGE_EVENTS = 2000;
+
+export class Publisher {
+  readonly #events: RunEvent[] = [];
+  readonly #notifying = new Map<string, CancellationScope>();
+  readonly #sinks = proxySinks<EventSinks>();
+  #published: OpenRequest[];
+
+  /** `track` holds the execution open until the promise settles. */
+  constructor(
+    private readonly state: RunState,
+    private readonly track: (work: Promise<unknown>) => void,
+  ) {
+    this.#published = state.requests;
+    const firstSeq = state.totals.events - state.events.length + 1;
+    setHandler(defineQuery<EventPage, [number?]>('events'), (after) => {
+      const from = Math.max(0, (Number(after) || 0) - firstSeq + 1);
+      return {
+        events: this.#events.slice(from, from + PAGE_EVENTS),
+        firstSeq,
+        previousExecution: firstSeq > 1 ? workflowInfo().continuedFromExecutionRunId : undefined,
+        ended: state.phase.kind === 'ended' && from + PAGE_EVENTS >= this.#events.length,
+      };
+    });
+  }
+
+  publish(): void {
+    const { state } = this;
+    const events = state.events.splice(0);
+    if (events.length === 0 && this.#events.length > 0) return;
+    this.#events.push(...events);
+    this.#sinks.loopwright.events(state.agent, events, state.traceparent);
+    setCurrentDetails(detailsOf(state, workflowInfo().namespace));
+    const ended = events.some((event) => event.type === 'run_ended');
+    if (state.requests !== this.#published || ended) this.#publishRequests();
+  }
+
+  #publishRequests(): void {
+    const { state } = this;
+    const { parent, requests, settings } = state;
+    const memo = memoOf(state);
+    upsertMemo({ [MEMO_KEY]: memo });
+    if (settings?.indexed) {
+      upsertSearchAttributes([
+        { key: { name: SEARCH_ATTRIBUTES.agent, type: 'KEYWORD' }, value: state.agent },
+        { key: { name: SEARCH_ATTRIBUTES.state, type: 'KEYWORD' }, value: memo.status ?? memo.state },
+      ]);
+    }
+    if (parent && memo.state !== 'ended') this.track(tell(parent.id, childWaiting, { call: parent.call, requests }));
+
+    for (const { request } of this.#published) {
+      if (!requests.some((open) => open.request === request)) this.#notifying.get(request.requestId)?.cancel();
+    }
+    const opened =
+      settings?.notifies && !parent?.notifies ? requests.filter((open) => !this.#published.includes(open)) : [];
+    for (const { request } of opened) {
+      const scope = new CancellationScope();
+      this.#notifying.set(request.requestId, scope);
+      const sent = scope.run(() => notify({ agent: state.agent, runId: parent?.root ?? state.id, request }));
+      this.track(sent.catch(() => undefined).finally(() => this.#notifying.delete(request.requestId)));
+    }
+    this.#published = requests;
+  }
+}
