@@ -95,8 +95,10 @@ class RunTree {
     while (this.#live.has(root)) {
       let moved = false;
       for (const state of this.#live.keys()) moved = this.#turn(state) || moved;
+      // Taken before the next await, during which quick work can end.
+      const busy = [...this.#busy];
       if (moved || (await this.#askPerson(root))) continue;
-      if (this.#busy.size > 0) await Promise.race(this.#busy);
+      if (busy.length > 0) await Promise.race(busy);
       else this.#skipToNextWake();
     }
   }

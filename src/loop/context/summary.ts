@@ -9,15 +9,18 @@ export const SUMMARY_REPLY_TOKENS = 2000;
 
 const FIELDS = ['what_was_done', 'key_decisions', 'important_tools', 'open_questions', 'next_steps'];
 
-const ASK =
+/** A low threshold gets a short summary, or there would be room for nothing else. */
+const wordsFor = (policy: Policy): number => Math.min(300, Math.max(80, Math.round(thresholdOf(policy) / 15)));
+
+const ask = (policy: Policy): string =>
   'The steps above are about to be hidden. Call no tool. Write your working summary, merging any earlier one, ' +
   `as a JSON object with the keys ${FIELDS.join(', ')}, each a list of short strings. ` +
-  'Keep exact paths, ids and figures. Use at most 300 words.';
+  `Keep exact paths, ids and figures. Use at most ${wordsFor(policy)} words.`;
 
 /** The steps to be summarised, as they were last sent, so that the provider's cache covers them. */
 export function summaryRequest(context: Context, policy: Policy): Message[] {
   const items = context.items.slice(0, startOfLast(context, policy.keepSteps));
-  return [...render({ ...context, items }), { role: 'user', text: ASK }];
+  return [...render({ ...context, items }), { role: 'user', text: ask(policy) }];
 }
 
 /** Undefined when the reply holds no summary, or would not make the context smaller. */
