@@ -51,11 +51,11 @@ export interface Settings {
 
 export function loadSettings(options: SettingsOptions = {}): Settings {
   const env = environment();
-  const profile = loadClientConnectConfig({ overrideEnvVars: env });
+  const profile = loadProfile(env);
   const { apiKey, tls, metadata } = profile.connectionOptions;
   const address = options.address ?? profile.connectionOptions.address ?? DEFAULT_ADDRESS;
   const store = options.store ?? env.LOOPWRIGHT_STORE;
-  const keys = keyring(options.encryptionKeys ?? env.LOOPWRIGHT_ENCRYPTION_KEYS);
+  const keys = keyring(options.encryptionKeys ?? process.env.LOOPWRIGHT_ENCRYPTION_KEYS);
   const own = options.dataConverter ?? {};
   return {
     connection: { address, apiKey, tls, metadata: metadata as Record<string, string> | undefined },
@@ -73,6 +73,20 @@ export function loadSettings(options: SettingsOptions = {}): Settings {
 function environment(): Record<string, string> {
   const trimmed = Object.entries(process.env).map(([name, value = '']) => [name, value.trim()] as const);
   return Object.fromEntries(trimmed.filter(([, value]) => value !== ''));
+}
+
+function loadProfile(env: Record<string, string>): ClientConnectConfig {
+  try {
+    return loadClientConnectConfig({ overrideEnvVars: env });
+  } catch (error) {
+    // The later lines of a TOML error quote the file, which may hold an API key.
+    const [reason] = (error as Error).message.split('\n');
+    const file = env.TEMPORAL_CONFIG_FILE ?? 'temporal.toml';
+    throw new Error(
+      `Cannot read Temporal's settings (${reason}). Check the TEMPORAL_* variables, ` +
+        `and that ${file}, if it exists, has a [profile.<name>] table.`,
+    );
+  }
 }
 
 /** Most clients never touch the store, so the drivers load only here. */

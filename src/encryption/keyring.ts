@@ -37,6 +37,10 @@ const headerOf = (key: Buffer): Buffer =>
 /** Takes base64 keys: a list, or text with commas or white space between them. */
 export function keyring(setting: string | readonly string[] = []): Keyring {
   const texts = typeof setting === 'string' ? setting.split(/[\s,]+/).filter(Boolean) : setting;
+  // Empty text is most often a secret that failed to arrive, and must not turn encryption off unnoticed.
+  if (typeof setting === 'string' && texts.length === 0) {
+    throw new Error('LOOPWRIGHT_ENCRYPTION_KEYS or encryptionKeys is set but empty. Give it a key, or unset it.');
+  }
   const keys = texts.map(parseKey).map((key) => ({ key, header: headerOf(key) }));
   return {
     isEmpty: keys.length === 0,

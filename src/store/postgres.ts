@@ -84,9 +84,12 @@ async function createPool(url: string): Promise<Pool> {
 }
 
 async function identify(pool: Pool): Promise<string> {
-  const read = () => pool.query<{ id: string; format: number }>('SELECT id, format FROM loopwright_store');
+  const read = async () => pool.query<{ id: string; format: number }>('SELECT id, format FROM loopwright_store');
   // Reading first lets a role that may not create tables use ones made for it.
   const { rows } = await read().catch(async (error: { code?: string }) => {
+    if (error.code === 'ERR_INVALID_URL') {
+      throw new Error('The store URL is not valid. Percent-encode characters such as "/" and "#" in its password.');
+    }
     if (error.code !== UNDEFINED_TABLE) throw error;
     await pool.query(CREATE);
     return read();
