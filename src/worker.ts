@@ -80,7 +80,7 @@ export async function createWorker<A extends Agents>(options: CreateWorkerOption
       store,
       namespace,
       log,
-      settings: { indexed, eventsPerExecution },
+      settings: { indexed, eventsPerExecution, uncached: temporal.maxCachedWorkflows === 0 || undefined },
     });
     const worker = await Worker.create({
       ...TUNING,

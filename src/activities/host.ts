@@ -17,7 +17,7 @@ export interface Host {
   startedAt: number;
   log: Logger;
   /** The worker's part of every new run's settings. */
-  settings: Pick<Settings, 'indexed' | 'eventsPerExecution'>;
+  settings: Pick<Settings, 'indexed' | 'eventsPerExecution' | 'uncached'>;
   /** Reads that have overrun as local activities here, as `agent tool`. */
   slowTools: Set<string>;
 }

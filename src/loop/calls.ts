@@ -149,7 +149,11 @@ function toolCommand(state: RunState, phase: ActPhase, call: Call): Work {
   const write = call.kind === 'write';
   const reconcile = call.stage === 'reconciling';
   const quick =
-    !write && !call.slow && !state.model.slowTools.includes(tool) && attempt.failures + attempt.stalls === 0;
+    !write &&
+    !call.slow &&
+    !state.settings?.uncached &&
+    !state.model.slowTools.includes(tool) &&
+    attempt.failures + attempt.stalls === 0;
   launch(state, attempt);
   const note = reconcile ? 'reconcile ' : attempt.failures > 0 ? `retry ${attempt.failures} of ` : '';
   return {

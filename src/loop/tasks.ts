@@ -84,6 +84,8 @@ export interface Settings {
   /** Our search attributes are registered. */
   indexed?: true;
   eventsPerExecution?: number;
+  /** The worker has no workflow cache, and Temporal then drops and repeats local activities. */
+  uncached?: true;
 }
 
 // Follow-ups
