@@ -59,7 +59,7 @@ export function strictForm(schema: JsonSchema): JsonSchema | undefined {
     json.length <= STRICT_LIMITS.characters &&
     nodes.length <= STRICT_LIMITS.nodes &&
     nodes.flatMap(({ node }) => node.enum ?? []).length <= STRICT_LIMITS.enumValues &&
-    nodes.every(({ node, depth }) => depth < STRICT_LIMITS.depth && allowsStrict(node));
+    nodes.every(({ node, depth }) => depth < STRICT_LIMITS.depth && allowsStrict(node, depth));
   if (!fits) return undefined;
   for (const { node } of nodes) {
     if (node.type === 'object') Object.assign(node, { required: node.required ?? [], additionalProperties: false });
@@ -67,7 +67,7 @@ export function strictForm(schema: JsonSchema): JsonSchema | undefined {
   return copy;
 }
 
-function allowsStrict(node: JsonSchema): boolean {
+function allowsStrict(node: JsonSchema, depth: number): boolean {
   const keywords = Object.keys(node);
   if (!keywords.every((keyword) => STRICT_KEYWORDS.has(keyword))) return false;
   if (node.$ref !== undefined) return keywords.length === 1 && /^#(\/\$defs\/[^/]+)?$/.test(node.$ref);
@@ -75,8 +75,8 @@ function allowsStrict(node: JsonSchema): boolean {
   if (/\(\?<?[=!]|\\[1-9bBkpP]/.test(node.pattern ?? '')) return false;
   if (node.type === 'array') return isRecord(node.items);
   if (node.type !== 'object') return typeof node.type === 'string' || node.anyOf !== undefined;
-  const required = new Set(node.required);
-  return (
-    !node.additionalProperties && !!node.properties && Object.keys(node.properties).every((key) => required.has(key))
-  );
+  if (node.additionalProperties || !node.properties) return false;
+  const fields = Object.keys(node.properties).sort();
+  // A nested object that lists no fields usually means "any fields".
+  return (depth === 0 || fields.length > 0) && fields.join() === (node.required ?? []).toSorted().join();
 }

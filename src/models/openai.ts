@@ -54,16 +54,7 @@ async function generate(line: Line, request: ModelRequest, options: GenerateOpti
   if (result.kind === 'fault' && result.fault === 'invalid' && line.protocol.adapt?.(result)) {
     result = await exchange(line, request, options);
   }
-  if (result.kind === 'fault') return { ...result, message: withoutSecrets(result.message, line.client.apiKey) };
-  if (request.output && result.message.calls.length === 0) result.message.text = unfenced(result.message.text);
-  return result;
-}
-
-/** Models that are only told of a schema often put their JSON in a Markdown fence. */
-function unfenced(text: string): string {
-  const trimmed = text.trim();
-  const opening = /^```(json)?\s/i.exec(trimmed);
-  return opening && trimmed.endsWith('```') ? trimmed.slice(opening[0].length, -3).trim() : text;
+  return result.kind === 'fault' ? { ...result, message: withoutSecrets(result.message, line.client.apiKey) } : result;
 }
 
 function once<Value>(make: () => Value): () => Value {

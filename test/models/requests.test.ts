@@ -140,6 +140,7 @@ describe('what each server is sent', () => {
     [false, z.object({ a: z.string().regex(/^(?!x)/) })],
     [false, z.object({ a: z.unknown() })],
     [false, z.looseObject({})],
+    [false, z.object({ a: z.unknown().meta({ type: 'object', properties: {} }) })],
   ])('E8: strict is %s for schema %#', async (strict, input) => {
     const [sent] = (await bodyFor(OPENAI, { tools: [tool(input)] })).tools;
     const json = JSON.stringify(sent.parameters);
@@ -173,12 +174,6 @@ describe('what each server is sent', () => {
     const server = await serving(HI);
     await ask(openaiModel('mine', { client: new AzureOpenAI({ baseURL: server.url, apiKey: 'k', apiVersion: '1' }) }));
     expect(server.requests[0]!.path).toBe('/v1/deployments/mine/chat/completions?api-version=1');
-  });
-
-  test('a fenced JSON answer is unwrapped only where JSON was asked for', async () => {
-    const model = openaiModel('local', { baseURL: (await scripted(() => '```json\n{"total":1}\n```')).url });
-    expect((await ask(model, { output })).message.text).toBe('{"total":1}');
-    expect((await ask(model)).message.text).toContain('```');
   });
 });
 
