@@ -7,11 +7,16 @@ rmSync('dist', { recursive: true, force: true });
 execFileSync(process.execPath, ['node_modules/typescript/bin/tsc'], { stdio: 'inherit' });
 
 // Bundled here, so that a worker starts without webpack.
-const workflowsPath = resolve('dist/workflows/index.js');
-const { code } = await bundleWorkflowCode({
-  workflowsPath,
-  // The workflow keeps nothing in module scope, so its modules are evaluated once and not once for each run.
-  preloadModules: [workflowsPath],
-  logger: new DefaultLogger('WARN'),
-});
-writeFileSync('dist/workflow-bundle.js', code);
+async function bundle(file, failureConverterPath) {
+  const workflowsPath = resolve('dist/workflows/agent-run.js');
+  const { code } = await bundleWorkflowCode({
+    workflowsPath,
+    failureConverterPath,
+    // The workflow keeps nothing in module scope, so its modules are evaluated once and not once for each run.
+    preloadModules: [workflowsPath],
+    logger: new DefaultLogger('WARN'),
+  });
+  writeFileSync(file, code);
+}
+await bundle('dist/workflow-bundle.js');
+await bundle('dist/workflow-bundle-encrypted.js', resolve('dist/encryption/failure-converter.js'));

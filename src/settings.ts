@@ -4,6 +4,7 @@ import { DEFAULT_TASK_QUEUE } from './contract';
 import { encryptHistory } from './encryption/history';
 import { keyring } from './encryption/keyring';
 import { encryptStore } from './encryption/store';
+import { LoopwrightError } from './errors';
 import type { Store } from './store/store';
 
 export const DEFAULT_ADDRESS = '127.0.0.1:7233';
@@ -82,7 +83,8 @@ function loadProfile(env: Record<string, string>): ClientConnectConfig {
     // The later lines of a TOML error quote the file, which may hold an API key.
     const [reason] = (error as Error).message.split('\n');
     const file = env.TEMPORAL_CONFIG_FILE ?? 'temporal.toml';
-    throw new Error(
+    throw new LoopwrightError(
+      'invalid_setup',
       `Cannot read Temporal's settings (${reason}). Check the TEMPORAL_* variables, ` +
         `and that ${file}, if it exists, has a [profile.<name>] table.`,
     );

@@ -1,18 +1,20 @@
-import { join } from 'node:path';
 import { Client } from '@temporalio/client';
 import { type InjectedSinks, NativeConnection, Worker, type WorkerOptions } from '@temporalio/worker';
 import { createActivities, HEARTBEAT_MS } from './activities';
 import { createHost } from './activities/host';
 import type { Agents } from './agents/agent';
 import { buildCatalog } from './agents/catalog';
+import { workflowCode } from './bundle';
 import { LoopwrightClient } from './client/client';
 import { unreachable } from './client/failures';
 import { type RunEvent, SEARCH_ATTRIBUTES } from './contract';
 import { LoopwrightError, refuseUnknownOptions } from './errors';
 import { defaultLogger, type Logger } from './log';
 import { loadSettings, type Settings, SETTINGS_OPTIONS, type SettingsOptions } from './settings';
+import { namespaceIdOf } from './store/origin';
 import type { EventSinks } from './workflows/publisher';
 
+export { WORKFLOW_BUNDLE_PATH } from './bundle';
 export type { Logger } from './log';
 
 export interface CreateWorkerOptions<A extends Agents> extends SettingsOptions {
@@ -23,6 +25,8 @@ export interface CreateWorkerOptions<A extends Agents> extends SettingsOptions {
   onEvent?: (event: RunEvent, run: { id: string; agent: string }) => void;
   /** A run continues as new when its history reaches this length. Default: 2,000. */
   eventsPerExecution?: number;
+  /** A connection of your own, which stays open. The worker then needs a `store` too. */
+  connection?: NativeConnection;
   /** Passed on to Temporal's `Worker.create`. Activities and sinks are added to ours. */
   temporal?: Partial<Omit<WorkerOptions, 'connection' | 'namespace' | 'taskQueue' | 'dataConverter'>>;
 }
@@ -35,9 +39,6 @@ export interface LoopwrightWorker<A extends Agents = Agents> {
   readonly client: LoopwrightClient<A>;
   readonly temporal: Worker;
 }
-
-/** Built with the package. The path holds from `dist` and from `src`. */
-export const WORKFLOW_BUNDLE_PATH = join(__dirname, '../dist/workflow-bundle.js');
 
 const TUNING = {
   // How long a run waits for a dead worker before another takes over.
@@ -57,6 +58,7 @@ export async function createWorker<A extends Agents>(options: CreateWorkerOption
     'logger',
     'onEvent',
     'eventsPerExecution',
+    'connection',
     'temporal',
     ...SETTINGS_OPTIONS,
   ]);
@@ -64,27 +66,31 @@ export async function createWorker<A extends Agents>(options: CreateWorkerOption
   const catalog = buildCatalog(agents);
   const settings = loadSettings(rest);
   const { namespace, taskQueue, dataConverter } = settings;
-  requireSharedStore(settings);
+  requireSharedStore(settings, options.connection);
 
-  const connection = await NativeConnection.connect(settings.connection).catch((error: unknown) => {
-    throw unreachable(settings.address, error);
-  });
   const store = settings.openStore();
-  // A store that the caller made is the caller's to close.
-  const close = () => Promise.all([connection.close(), typeof rest.store === 'object' || store.close()]);
+  const connection =
+    options.connection ??
+    (await NativeConnection.connect(settings.connection).catch((error: unknown) => {
+      throw unreachable(settings.address, error);
+    }));
+  // What the caller made is the caller's to close.
+  const close = () =>
+    Promise.all([options.connection ?? connection.close(), typeof rest.store === 'object' || store.close()]);
   try {
     const client = new Client({ connection, namespace, dataConverter });
-    const indexed = await hasSearchAttributes(client);
+    const [indexed, namespaceId] = await Promise.all([hasSearchAttributes(client), namespaceIdOf(client)]);
     const host = await createHost({
       agents: catalog,
       store,
       namespace,
+      namespaceId,
       log,
       settings: { indexed, eventsPerExecution, uncached: temporal.maxCachedWorkflows === 0 || undefined },
     });
     const worker = await Worker.create({
       ...TUNING,
-      ...(temporal.workflowsPath ? {} : { workflowBundle: { codePath: WORKFLOW_BUNDLE_PATH } }),
+      ...workflowCode(temporal, dataConverter),
       ...temporal,
       connection,
       namespace,
@@ -105,11 +111,15 @@ export async function createWorker<A extends Agents>(options: CreateWorkerOption
   }
 }
 
-function requireSharedStore({ isLoopback, storeIsExplicit, address }: Settings): void {
-  if (isLoopback || storeIsExplicit) return;
+function requireSharedStore(
+  { isLoopback, storeIsExplicit, address }: Settings,
+  ownConnection?: NativeConnection,
+): void {
+  if (storeIsExplicit || (isLoopback && !ownConnection)) return;
+  const where = ownConnection ? 'behind a connection of your own' : `at ${address}`;
   throw new LoopwrightError(
     'invalid_setup',
-    `Temporal is at ${address}, so other workers may be on other machines, and the default store serves only this one. ` +
+    `Temporal is ${where}, so other workers may be on other machines, and the default store serves only this one. ` +
       'Set LOOPWRIGHT_STORE to a postgres:// URL, or to a folder that every worker shares.',
   );
 }

@@ -14,6 +14,8 @@ export interface Host {
   storeId: string;
   transcripts: Transcripts;
   namespace: string;
+  /** Absent when no Temporal server is involved. */
+  namespaceId?: string;
   startedAt: number;
   log: Logger;
   /** The worker's part of every new run's settings. */
@@ -23,7 +25,7 @@ export interface Host {
 }
 
 export async function createHost(
-  parts: Pick<Host, 'agents' | 'store' | 'namespace' | 'log' | 'settings'>,
+  parts: Pick<Host, 'agents' | 'store' | 'namespace' | 'namespaceId' | 'log' | 'settings'>,
 ): Promise<Host> {
   const storeId = await parts.store.id().catch((cause: Error) => {
     throw new LoopwrightError(

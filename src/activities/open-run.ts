@@ -45,9 +45,11 @@ export async function openRun(
 
   const opening: Opening = {
     namespace: host.namespace,
+    namespaceId: host.namespaceId,
     workflowId: job.runId,
     at: new Date().toISOString(),
     follows: earlier?.head && locate(key, earlier.head).run,
+    parent: parent?.transcript.key,
     agent: agent.name,
     instructions,
     ...given,

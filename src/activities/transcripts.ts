@@ -5,15 +5,11 @@ import { append, type Context, emptyContext, type Entry, measure, type ResultEnt
 import type { Addition } from '../loop/entries';
 import type { AssistantMessage } from '../models/model';
 import { absoluteRef, getObject, locate, putObject, type Ref } from '../store/objects';
+import type { Origin } from '../store/origin';
 import type { Store } from '../store/store';
 
 /** What a run began with. It is in the run's first segment, the `o` object. */
-export interface Opening {
-  namespace: string;
-  workflowId: string;
-  at: string;
-  /** The key of the run whose transcript this one continues. */
-  follows?: string;
+export interface Opening extends Origin {
   agent: string;
   instructions: string;
   input: unknown;

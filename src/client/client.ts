@@ -34,7 +34,7 @@ export interface StartOptions<Context = unknown> {
 }
 
 /** An agent with a `context` schema cannot be started without one. */
-type StartArguments<A extends AnyAgent> =
+export type StartArguments<A extends AnyAgent> =
   undefined extends ContextOf<A>
     ? [options?: StartOptions<ContextOf<A>>]
     : [options: StartOptions & { context: ContextOf<A> }];

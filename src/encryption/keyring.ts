@@ -1,4 +1,5 @@
 import { createCipheriv, createDecipheriv, createHash, createHmac, randomBytes } from 'node:crypto';
+import { LoopwrightError } from '../errors';
 
 // A sealed message is: version (1 byte), key id (8), check (3), salt (12), nonce (12), ciphertext, tag (16).
 const VERSION = 1;
@@ -39,7 +40,10 @@ export function keyring(setting: string | readonly string[] = []): Keyring {
   const texts = typeof setting === 'string' ? setting.split(/[\s,]+/).filter(Boolean) : setting;
   // Empty text is most often a secret that failed to arrive, and must not turn encryption off unnoticed.
   if (typeof setting === 'string' && texts.length === 0) {
-    throw new Error('LOOPWRIGHT_ENCRYPTION_KEYS or encryptionKeys is set but empty. Give it a key, or unset it.');
+    throw new LoopwrightError(
+      'invalid_setup',
+      'LOOPWRIGHT_ENCRYPTION_KEYS or encryptionKeys is set but empty. Give it a key, or unset it.',
+    );
   }
   const keys = texts.map(parseKey).map((key) => ({ key, header: headerOf(key) }));
   return {
@@ -85,7 +89,8 @@ function unknownHeader(header: Buffer): Error {
 
 function parseKey(text: string, index: number): Buffer {
   if (typeof text === 'string' && /^[\w+/-]{43}=?$/.test(text.trim())) return Buffer.from(text.trim(), 'base64');
-  throw new Error(
+  throw new LoopwrightError(
+    'invalid_setup',
     `Encryption key ${index + 1} is not 32 bytes in base64. Make one with "openssl rand -base64 32", ` +
       'and put commas between the keys in LOOPWRIGHT_ENCRYPTION_KEYS.',
   );

@@ -1,5 +1,5 @@
 import type { PayloadCodec } from '@temporalio/common';
-import { DamagedObjectError, StoreUnavailableError } from '../store/objects';
+import { DamagedObjectError, UnreadableObjectError } from '../store/objects';
 import type { Store } from '../store/store';
 import { type Keyring, MissingKeyError } from './keyring';
 import { chain, encodingOf, packPayload, payloadOf, unpackPayload } from './payloads';
@@ -51,7 +51,7 @@ async function decode(codec: PayloadCodec, bytes: Uint8Array, place: string): Pr
   if (!packed) return bytes;
   const [payload = {}] = await codec.decode([reading(place, () => unpackPayload(packed))]);
   if (encodingOf(payload) === PLAIN) return payload.data ?? Buffer.of();
-  throw new StoreUnavailableError(
+  throw new UnreadableObjectError(
     `Object ${place} needs a payload codec that this process lacks. Add it to dataConverter.`,
   );
 }
@@ -60,7 +60,7 @@ function reading<T>(place: string, read: () => T): T {
   try {
     return read();
   } catch (error) {
-    if (error instanceof MissingKeyError) throw new StoreUnavailableError(`Cannot read ${place}. ${error.message}`);
+    if (error instanceof MissingKeyError) throw new UnreadableObjectError(`Cannot read ${place}. ${error.message}`);
     throw new DamagedObjectError(`Object ${place} was altered. Restore it from a backup, or start a new run.`);
   }
 }

@@ -18,6 +18,9 @@ export class StoreUnavailableError extends Error {
   override readonly name = 'StoreUnavailableError';
 }
 
+/** The store works, and this process lacks the key, codec or version that one object needs. */
+export class UnreadableObjectError extends StoreUnavailableError {}
+
 const digest = (bytes: Uint8Array): string => createHash('sha256').update(bytes).digest('hex').slice(0, 24);
 
 export const absoluteRef = (run: string, ref: Ref): Ref => (ref.includes('/') ? ref : `${run}/${ref}`);
@@ -55,7 +58,7 @@ export async function getObject<T>(store: Store, from: string, ref: Ref): Promis
   }
   const { format, value } = JSON.parse(new TextDecoder().decode(bytes)) as { format: number; value: T };
   if (format > FORMAT) {
-    throw new StoreUnavailableError(`Object ${run}/${name} has format ${format}. Upgrade Loopwright on this worker.`);
+    throw new UnreadableObjectError(`Object ${run}/${name} has format ${format}. Upgrade Loopwright on this worker.`);
   }
   return value;
 }

@@ -1,3 +1,4 @@
+import { LoopwrightError } from '../errors';
 import { folderStore } from './folder';
 import { postgresStore } from './postgres';
 import type { Store } from './store';
@@ -11,5 +12,8 @@ export function openStore(location: string): Store {
   const scheme = /^\W*([a-z][a-z0-9+.-]+):(?=[/\w])/i.exec(location)?.[1];
   if (scheme === undefined && location.trim() !== '') return folderStore(location);
   const problem = scheme === undefined ? 'is empty' : `is a "${scheme}:" URL that Loopwright cannot open`;
-  throw new Error(`The store location ${problem}. Give a folder or a postgres:// URL, or pass a Store of your own.`);
+  throw new LoopwrightError(
+    'invalid_setup',
+    `The store location ${problem}. Give a folder or a postgres:// URL, or pass a Store of your own.`,
+  );
 }

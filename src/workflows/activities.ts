@@ -59,6 +59,12 @@ export async function perform(work: tasks.Work): Promise<tasks.Outcome> {
     if (cause instanceof ApplicationFailure && cause.type === 'NotFoundError') {
       return { kind: 'not_started', reason: 'A worker without Loopwright polls this task queue. Give it another.' };
     }
+    if (cause?.message.startsWith('Failed to parse activity args')) {
+      return {
+        kind: 'not_started',
+        reason: 'A worker could not decode the task. Give every worker the same keys and codecs.',
+      };
+    }
     return { kind: 'lost' };
   }
 }

@@ -1,0 +1,30 @@
+// Which workflow code a worker loads. Converters and interceptors run inside the bundle, so they decide it.
+import { join } from 'node:path';
+import type { DataConverter } from '@temporalio/common';
+import type { WorkerOptions } from '@temporalio/worker';
+import { failureConverterPath } from './encryption/history';
+import { LoopwrightError } from './errors';
+
+/** Built with the package. The paths hold from `dist` and from `src`. */
+const built = (name: string): string => join(__dirname, '../dist', name);
+export const WORKFLOW_BUNDLE_PATH = built('workflow-bundle.js');
+
+type WorkflowCode = Pick<WorkerOptions, 'workflowBundle' | 'workflowsPath' | 'bundlerOptions'>;
+
+export function workflowCode(own: Partial<WorkerOptions>, converter: DataConverter): WorkflowCode {
+  const encrypts = converter.failureConverterPath === failureConverterPath();
+  if (own.workflowBundle && encrypts) {
+    throw new LoopwrightError(
+      'invalid_setup',
+      'Your workflowBundle may leave error messages unencrypted. Bundle it with a failureConverterPath whose ' +
+        'converter has { encodeCommonAttributes: true }, and give that path in dataConverter too.',
+    );
+  }
+  if (own.workflowBundle || own.workflowsPath) return {};
+  const hasOwnConverter = converter.payloadConverterPath || (converter.failureConverterPath && !encrypts);
+  if (hasOwnConverter || own.interceptors?.workflowModules?.length || own.bundlerOptions) {
+    const workflowsPath = built('workflows/agent-run.js');
+    return { workflowsPath, bundlerOptions: { preloadModules: [workflowsPath] } };
+  }
+  return { workflowBundle: { codePath: encrypts ? built('workflow-bundle-encrypted.js') : WORKFLOW_BUNDLE_PATH } };
+}
