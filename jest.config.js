@@ -12,4 +12,5 @@ module.exports = {
   testTimeout: 60_000,
   // Most tests wait on servers and timers, so more files than cores can run at once.
   maxWorkers: 3,
+  maxConcurrency: 10,
 };

@@ -84,7 +84,16 @@ export const deduct = (limits: Limits, usage: Partial<Usage>): Limits =>
   mapLimits((name) => Math.max(0, (limits[name] ?? Infinity) - used(usage, name)));
 
 export const left = (state: RunState, name: LimitName): number =>
-  (state.limits[name] ?? Infinity) - used(state.usage, name);
+  (state.limits[name] ?? Infinity) - used(state.usage, name) - (state.withheld?.[name] ?? 0);
+
+export const remaining = (state: RunState): Limits => mapLimits((name) => Math.max(0, left(state, name)));
+
+/** Sets aside for good what is left of a share, since nobody can say how much of it was spent. */
+export function withhold(state: RunState, unaccounted: Limits): void {
+  state.withheld = mapLimits(
+    (name) => (state.withheld?.[name] ?? 0) + (name === 'time' ? 0 : (unaccounted[name] ?? 0)),
+  );
+}
 
 export const timeLeft = (state: RunState): number | undefined =>
   state.limits.time === undefined ? undefined : left(state, 'time');
@@ -109,12 +118,7 @@ export function charge(total: Spent, spent: Spent): void {
 
 /** Charges what nobody can report, as far as the limits reach: the work itself was held within them. */
 export function chargeUnreported(state: RunState, guess: Spent): void {
-  const {
-    tokens = Infinity,
-    inputTokens = Infinity,
-    outputTokens = Infinity,
-    usd = Infinity,
-  } = deduct(state.limits, state.usage);
+  const { tokens = Infinity, inputTokens = Infinity, outputTokens = Infinity, usd = Infinity } = remaining(state);
   const input = Math.min(guess.inputTokens, inputTokens, tokens);
   const output = Math.min(guess.outputTokens, outputTokens, tokens - input);
   charge(state.usage, { inputTokens: input, outputTokens: output, cachedTokens: 0, usd: Math.min(guess.usd, usd) });
@@ -140,8 +144,8 @@ export function tellOfNearLimit(state: RunState): void {
   });
   if (near.length === 0) return;
   state.toldOfLimit = true;
-  const remaining = near.map((name) => `${name}: ${describeAmount(name, left(state, name))}`).join(', ');
-  state.unsent.push({ kind: 'notice', text: `Budget left: ${remaining}. Do what matters most, then finish.` });
+  const amounts = near.map((name) => `${name}: ${describeAmount(name, left(state, name))}`).join(', ');
+  state.unsent.push({ kind: 'notice', text: `Budget left: ${amounts}. Do what matters most, then finish.` });
 }
 
 /** Splits what is left among sub-agents that start together, keeping enough for the parent to end well. */

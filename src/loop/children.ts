@@ -1,7 +1,7 @@
 // Sub-agents: what a parent hands down, and what it takes back.
 import type { Effect } from '../contract';
 import { clip, oneLine } from '../text';
-import { charge, chargeUnreported, shareOut } from './budget';
+import { charge, deduct, shareOut, withhold } from './budget';
 import { answerCall, settleWrite } from './call-results';
 import { callId } from './entries';
 import { emit, recordEffect } from './journal';
@@ -87,30 +87,15 @@ export function onChildOutcome(state: RunState, call: Call, outcome: ChildOutcom
   if (outcome.kind === 'child_ended') return settle(state, call, outcome.result, elapsedMs);
   if (outcome.kind === 'not_started') return answerCall(state, call, 'failed', { note: `Not run: ${outcome.reason}` });
   // Terminated: nobody knows what it spent or did.
-  forfeit(state, call, true);
+  withhold(state, call.share ?? {});
   settleWrite(state, call, 'unknown', { note: 'Error: the sub-agent was terminated. What it did is unknown.' });
-}
-
-/** Charges a share's tokens and dollars in full, less what was reported. */
-function forfeit(
-  state: RunState,
-  { share = {} }: Call,
-  counts: boolean,
-  reported = { inputTokens: 0, outputTokens: 0, usd: 0 },
-): void {
-  const tokens = (share.tokens ?? Infinity) - reported.inputTokens - reported.outputTokens;
-  const finite = (amount: number) => (Number.isFinite(amount) ? Math.max(0, amount) : 0);
-  const inputTokens = finite(Math.min(tokens, (share.inputTokens ?? Infinity) - reported.inputTokens));
-  const outputTokens = finite(Math.min(tokens - inputTokens, (share.outputTokens ?? Infinity) - reported.outputTokens));
-  chargeUnreported(state, { inputTokens, outputTokens, cachedTokens: 0, usd: finite((share.usd ?? 0) - reported.usd) });
-  if (counts) for (const name of ['steps', 'toolCalls', 'retries'] as const) state.usage[name] += share[name] ?? 0;
 }
 
 function settle(state: RunState, call: Call, result: ChildResult, elapsedMs: number): void {
   const { usage, settlement } = result;
   charge(state.usage, usage);
   for (const name of ['steps', 'toolCalls', 'retries'] as const) state.usage[name] += usage[name];
-  if (settlement.unbilled) forfeit(state, call, false, usage);
+  if (settlement.unbilled) withhold(state, deduct(call.share ?? {}, usage));
   rollUpEffects(state, call, result);
 
   const ok = result.status === 'ok';
@@ -118,6 +103,9 @@ function settle(state: RunState, call: Call, result: ChildResult, elapsedMs: num
   if (ok) clearBySuccess(state, call);
   else if (settlement.failed) stand(state, call, settlement.failed, false);
   if (ok && wrote) rememberCall(state, call, 'done');
+  if (result.status === 'incomplete' && result.reason === 'approval_expired') {
+    halt(state, { reason: result.reason, cause: result.missing[0] ?? '' });
+  }
   if (settlement.cycle?.includes(state.agent)) {
     const cause = `${settlement.cycle.join(' and ')} kept passing the work to each other.`;
     halt(state, { reason: 'no_progress', cause, cycle: settlement.cycle });

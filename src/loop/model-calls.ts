@@ -1,7 +1,7 @@
 // Asking the model, and dealing with what comes back.
 import { oneLine } from '../text';
 import { criticQuestion, onAnswer, onCritique, sendBack } from './answers';
-import { budgetStop, charge, deduct, left, tellOfNearLimit } from './budget';
+import { budgetStop, charge, left, remaining, tellOfNearLimit } from './budget';
 import { beginCalls } from './calls';
 import { closingQuestion, conclude, fail, finishClosing } from './endings';
 import { emit, place, trace } from './journal';
@@ -33,7 +33,7 @@ export function modelCommand(state: RunState): Work {
   const purpose = purposeOf(state);
   if (!purpose.purpose) prepareStep(state);
   const slot = slotOf(state);
-  const { toolCalls: _toolCalls, retries: _retries, ...spendable } = deduct(state.limits, usage);
+  const { toolCalls: _toolCalls, retries: _retries, ...spendable } = remaining(state);
   const title = { summary: 'summarise the context', closing: 'closing account', critic: 'critic', step: 'model' };
   const step = usage.steps + (purpose.purpose === 'critic' ? 0 : 1);
   return {

@@ -45,6 +45,8 @@ export interface RunState {
   clock: { running: boolean; creditedUntil: number };
   limits: Limits;
   usage: Usage;
+  /** Shares that sub-agents may have spent without being able to report it. */
+  withheld?: Limits;
   toldOfLimit?: true;
 
   head?: string;

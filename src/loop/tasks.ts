@@ -305,6 +305,7 @@ export interface Settlement {
   writes: Record<string, WriteRecord>;
   unknown: Ledger['unknown'];
   failed?: 'failed' | 'rejected';
+  /** It may have spent more than its usage says. */
   unbilled?: true;
   cycle?: string[];
 }

@@ -69,7 +69,7 @@ function settlementOf(state: RunState): Settlement {
     writes: Object.fromEntries(own.slice(-KEPT.sharedWrites)),
     unknown: ledger.unknown,
     failed: failedWrite ? (standingStop(state).reason === 'rejected' ? 'rejected' : 'failed') : undefined,
-    unbilled: model.unbilled.length > 0 || undefined,
+    unbilled: model.unbilled.length > 0 || state.withheld !== undefined || undefined,
     cycle: phase.kind === 'ended' ? phase.cycle : undefined,
   };
 }

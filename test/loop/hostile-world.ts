@@ -44,7 +44,10 @@ class Books {
   results: number[] = [];
   planned = new Map<number, any>();
   inputTokens = 200;
-  constructor(public state: RunState, public onEnd?: (outcome: any) => void) {}
+  constructor(
+    public state: RunState,
+    public onEnd?: (outcome: any) => void,
+  ) {}
 }
 
 export class World {
@@ -124,7 +127,8 @@ export class World {
       this.#live.delete(books);
       books.results.push(...resultNumbers(handOver(state).unsent));
       books.onEnd?.({ kind: 'child_ended', result });
-    } else if (state.parent) onChildWaiting(this.runs.get(state.parent.id)!.state, { call: state.parent.call, requests: state.requests });
+    } else if (state.parent)
+      onChildWaiting(this.runs.get(state.parent.id)!.state, { call: state.parent.call, requests: state.requests });
   }
 
   #carryOut(books: Books, command: any) {
@@ -135,9 +139,13 @@ export class World {
     }
     if (command.kind === 'delegate') {
       this.billed.toolCalls += 1;
-      return void this.#start(command.id, structuredClone(command.request), (outcome) => this.#inFlight.push({ books, command, outcome }));
+      return void this.#start(command.id, structuredClone(command.request), (outcome) =>
+        this.#inFlight.push({ books, command, outcome }),
+      );
     }
-    const outcome = this.chance(this.#trouble / 4) ? { kind: 'not_started', reason: 'The store is down.' } : this.#perform(books, command);
+    const outcome = this.chance(this.#trouble / 4)
+      ? { kind: 'not_started', reason: 'The store is down.' }
+      : this.#perform(books, command);
     this.#inFlight.push({ books, command, outcome });
   }
 
@@ -165,12 +173,14 @@ export class World {
     const { request, needsResolve } = this.pick(state.requests);
     const sent: any = { requestId: this.chance(0.05) ? 'r99' : request.requestId, by: 'on-call' };
     const approves = this.chance(request.kind === 'tool' ? 0.75 : 0.6);
-    if (approves && request.limit) sent.budget = { [request.limit]: { usd: 0.01, steps: 3, toolCalls: 3, retries: 2 }[request.limit] ?? 4000 };
+    if (approves && request.limit)
+      sent.budget = { [request.limit]: { usd: 0.01, steps: 3, toolCalls: 3, retries: 2 }[request.limit] ?? 4000 };
     if (approves && needsResolve) sent.resolve = this.pick(['done', 'failed']);
     const reading = readDecision(state, approves ? 'approved' : 'rejected', sent);
     if (!('verdict' in reading)) return;
     const { verdict } = reading;
-    if (approves && request.tool === 'refund' && request.kind === 'tool' && this.chance(0.2)) verdict.edit = this.#plan('refund');
+    if (approves && request.tool === 'refund' && request.kind === 'tool' && this.chance(0.2))
+      verdict.edit = this.#plan('refund');
     for (const [name, amount] of Object.entries<number>(sent.budget ?? {})) this.allowed[name] += amount;
     if (sent.resolve === 'failed') for (const books of this.runs.values()) books.misled = true;
     tick(state, this.now);
@@ -185,7 +195,8 @@ export class World {
     if (edit) books.planned.set(open.call!, { ...call, ...edit });
     if (edit && call.repeat) count(books.repeatsAsked, edit.digest);
     if (decision === 'approved') count(books.approvals, `${open.call} ${(edit ?? call).digest}`);
-    else if (decision === 'rejected' && call.kind === 'write' && !call.repeatable) books.failed.set(call.digest, open.call!);
+    else if (decision === 'rejected' && call.kind === 'write' && !call.repeatable)
+      books.failed.set(call.digest, open.call!);
   }
 
   #perform(books: Books, { kind, task }: any) {
@@ -210,7 +221,12 @@ export class World {
     };
     const { inputTokens } = books;
     const spent = { inputTokens: 0, outputTokens: 0, cachedTokens: 0, usd: 0 };
-    const reservation = () => reserve(deduct(task.left ?? opened.limits, spent), { inputTokens, replyCap: 1000, usd: (output) => usd(inputTokens, output) });
+    const reservation = () =>
+      reserve(deduct(task.left ?? opened.limits, spent), {
+        inputTokens,
+        replyCap: 1000,
+        usd: (output) => usd(inputTokens, output),
+      });
     const add = (total: any, output: number) => {
       total.inputTokens += inputTokens;
       total.outputTokens += output;
@@ -223,7 +239,8 @@ export class World {
     const report = { model: 'hostile', ms: 1, spent, opened };
     const reserved = reservation();
     if (!reserved.fits) return { ...report, kind: 'over_budget', limit: reserved.limit };
-    if (this.chance(this.#trouble / 2)) return { ...report, kind: 'fault', fault: this.pick(['transient', 'transient', 'unavailable']), message: 'Down' };
+    if (this.chance(this.#trouble / 2))
+      return { ...report, kind: 'fault', fault: this.pick(['transient', 'transient', 'unavailable']), message: 'Down' };
 
     const output = this.chance(0.3) ? reserved.replyCap : this.below(Math.min(100, reserved.replyCap));
     add(this.billed, output);
@@ -233,12 +250,22 @@ export class World {
     if (task.purpose) return { ...report, kind: 'said', text: this.#closingWords(books) };
     books.results.push(...resultNumbers(task.add));
     books.inputTokens += this.below(300);
-    return { ...report, kind: 'replied', head: 'head', reply: this.#reply(books), context: {}, last: reserved.last, at: this.now };
+    return {
+      ...report,
+      kind: 'replied',
+      head: 'head',
+      reply: this.#reply(books),
+      context: {},
+      last: reserved.last,
+      at: this.now,
+    };
   }
 
   /** Claims that any write replaced any failure. */
   #closingWords({ calls }: Books) {
-    const replaced = Object.fromEntries(Array.from({ length: calls }, (_, index) => [`a${index + 1}`, `a${1 + this.below(calls)}`]));
+    const replaced = Object.fromEntries(
+      Array.from({ length: calls }, (_, index) => [`a${index + 1}`, `a${1 + this.below(calls)}`]),
+    );
     return this.pick(['', 'All done!', JSON.stringify({ replaced })]);
   }
 
@@ -260,7 +287,15 @@ export class World {
 
   #plan(tool: string) {
     const id = this.below(3);
-    return { tool, brief: `${tool} ${id}`, input: { id }, digest: `${tool}${id}`, ids: `${id}`, key: `${tool}${id}`, ...TOOLS[tool] };
+    return {
+      tool,
+      brief: `${tool} ${id}`,
+      input: { id },
+      digest: `${tool}${id}`,
+      ids: `${id}`,
+      key: `${tool}${id}`,
+      ...TOOLS[tool],
+    };
   }
 
   #begin(books: Books, task: any) {
@@ -285,7 +320,8 @@ export class World {
     const digest = this.#begin(books, task);
     const keys = books.landed.get(digest) ?? [];
     const landed = keys.includes(task.idempotencyKey);
-    if (task.reconcile) return this.chance(0.3) ? this.#report('threw') : this.#report(landed ? 'returned' : 'declined');
+    if (task.reconcile)
+      return this.chance(0.3) ? this.#report('threw') : this.#report(landed ? 'returned' : 'declined');
 
     const fate = this.chance(this.#trouble) ? this.pick(['declined', 'declined', 'threw', 'lost']) : 'returned';
     const lands = fate === 'returned' || (fate !== 'declined' && this.chance(0.5));
@@ -293,7 +329,9 @@ export class World {
     if (lands && !(landed && TOOLS[task.tool].idempotent)) books.landed.set(digest, [...keys, task.idempotencyKey]);
     if (lands) books.failed.delete(digest);
     else if (!landed && !TOOLS[task.tool].repeatable) books.failed.set(digest, task.call);
-    return fate === 'lost' ? { kind: fate } : this.#report(fate, { retryable: (fate === 'declined' && this.chance(0.3)) || undefined });
+    return fate === 'lost'
+      ? { kind: fate }
+      : this.#report(fate, { retryable: (fate === 'declined' && this.chance(0.3)) || undefined });
   }
 }
 

@@ -16,7 +16,9 @@ async function runWithCrashes(temporal: object, script, onCall: (signal, count: 
   const exits: unknown[][] = [];
   const signal = async (name = 'SIGKILL') => void (await worker).child.kill(name as NodeJS.Signals);
   const calls: string[] = [];
-  const shop = createServer(async (request, response) => response.end(String(await onCall(signal, calls.push(request.url!)))));
+  const shop = createServer(async (request, response) =>
+    response.end(String(await onCall(signal, calls.push(request.url!)))),
+  );
   await once(shop.listen(0, '127.0.0.1'), 'listening');
   const model = await startModelServer(typeof script === 'function' ? (request) => script(request, signal) : script);
   const taskQueue = randomUUID();
@@ -48,45 +50,66 @@ async function runWithCrashes(temporal: object, script, onCall: (signal, count: 
 const never = () => new Promise(() => {});
 const killOnFirst = (signal, count) => (count === 1 ? signal().then(never) : 'ok');
 
-// The longest come first, as they mostly wait for a heartbeat to be missed.
-describe.each(CACHE_MODES)('with the cache $cache', ({ temporal }) => {
-  test.concurrent('C3: killed just after a plain write landed, the run stops with its outcome unknown', async () => {
-    const { result, calls } = await runWithCrashes(temporal, [[call('pay'), call('put')], 'Done.'], killOnFirst);
-    expect(calls).toEqual([`/pay/${result.effects[0].idempotencyKey}`]);
-    expect(result).toMatchObject({ status: 'incomplete', reason: 'effect_unknown', effects: [{ tool: 'pay', outcome: 'unknown' }] });
-  });
+// These mostly wait for a heartbeat to be missed, and only tests of one block run together.
+for (const { cache, temporal } of CACHE_MODES) {
+  test.concurrent(
+    `C3: killed just after a plain write landed, the run stops with its outcome unknown (cache ${cache})`,
+    async () => {
+      const { result, calls } = await runWithCrashes(temporal, [[call('pay'), call('put')], 'Done.'], killOnFirst);
+      expect(calls).toEqual([`/pay/${result.effects[0].idempotencyKey}`]);
+      expect(result).toMatchObject({
+        status: 'incomplete',
+        reason: 'effect_unknown',
+        effects: [{ tool: 'pay', outcome: 'unknown' }],
+      });
+    },
+  );
 
-  test.concurrent('C12: a read that kills its worker every time is given up on, and the model is told', async () => {
-    const { result, calls, requests } = await runWithCrashes(temporal, [call('get'), 'It broke.'], (signal) => signal().then(never));
-    expect(calls.length).toBeLessThanOrEqual(4);
-    expect(resultsIn(requests[1])).toEqual([expect.stringContaining('stopped responding')]);
-    expect(result).toMatchObject({ status: 'incomplete', reason: 'tool_failed', usage: { retries: 2 } });
-  });
+  test.concurrent(
+    `C12: a read that kills its worker every time is given up on, and the model is told (cache ${cache})`,
+    async () => {
+      const { result, calls, requests } = await runWithCrashes(temporal, [call('get'), 'It broke.'], (signal) =>
+        signal().then(never),
+      );
+      expect(calls.length).toBeLessThanOrEqual(4);
+      expect(resultsIn(requests[1])).toEqual([expect.stringContaining('stopped responding')]);
+      expect(result).toMatchObject({ status: 'incomplete', reason: 'tool_failed', usage: { retries: 2 } });
+    },
+  );
 
-  test.concurrent('C2: killed just after an idempotent write landed, it is retried with the same key', async () => {
-    const { result, calls } = await runWithCrashes(temporal, [call('put'), 'Done.'], killOnFirst);
-    expect(calls).toEqual([calls[0], calls[0]]);
-    expect(result).toMatchObject({ status: 'ok', effects: [{ outcome: 'done' }], usage: { retries: 1 } });
-  });
+  test.concurrent(
+    `C2: killed just after an idempotent write landed, it is retried with the same key (cache ${cache})`,
+    async () => {
+      const { result, calls } = await runWithCrashes(temporal, [call('put'), 'Done.'], killOnFirst);
+      expect(calls).toEqual([calls[0], calls[0]]);
+      expect(result).toMatchObject({ status: 'ok', effects: [{ outcome: 'done' }], usage: { retries: 1 } });
+    },
+  );
 
-  test.concurrent('C4: killed in a model call, the run repeats only that call, and is charged for both', async () => {
-    const turns = [call('get'), call('pay'), reply('Lost.', { delayMs: Infinity }), 'Done.'];
-    const { result, calls, requests } = await runWithCrashes(temporal, async ({ index }, signal) => {
-      if (index === 2) await signal();
-      return turns[index];
-    });
-    expect(requests.map(({ messages }) => messages.length)).toEqual([1, 3, 5, 5]);
-    expect(calls).toHaveLength(2);
-    expect(result).toMatchObject({ status: 'ok', usage: { steps: 3, retries: 1 } });
-    expect(result.usage.outputTokens).toBeGreaterThanOrEqual(requests[2].maxOutputTokens);
-  });
+  test.concurrent(
+    `C4: killed in a model call, the run repeats only that call, and is charged for both (cache ${cache})`,
+    async () => {
+      const turns = [call('get'), call('pay'), reply('Lost.', { delayMs: Infinity }), 'Done.'];
+      const { result, calls, requests } = await runWithCrashes(temporal, async ({ index }, signal) => {
+        if (index === 2) await signal();
+        return turns[index];
+      });
+      expect(requests.map(({ messages }) => messages.length)).toEqual([1, 3, 5, 5]);
+      expect(calls).toHaveLength(2);
+      expect(result).toMatchObject({ status: 'ok', usage: { steps: 3, retries: 1 } });
+      expect(result.usage.outputTokens).toBeGreaterThanOrEqual(requests[2].maxOutputTokens);
+    },
+  );
 
-  test.concurrent('C11: SIGTERM during a write drains it, and a write that blocks for 5 s is known to be done', async () => {
-    const onCall = (signal, count) => (count === 1 ? signal('SIGTERM').then(() => sleep(3000, 'ok')) : 'block');
-    const script = [call('pay'), call('post'), 'Done.'];
-    const { result, calls, exits } = await runWithCrashes(temporal, script, onCall);
-    expect(exits[0]).toEqual([0, null]);
-    expect(calls).toHaveLength(2);
-    expect(result).toMatchObject({ status: 'ok', effects: [{ outcome: 'done' }, { outcome: 'done' }] });
-  });
-});
+  test.concurrent(
+    `C11: SIGTERM during a write drains it, and a write that blocks for 5 s is known to be done (cache ${cache})`,
+    async () => {
+      const onCall = (signal, count) => (count === 1 ? signal('SIGTERM').then(() => sleep(3000, 'ok')) : 'block');
+      const script = [call('pay'), call('post'), 'Done.'];
+      const { result, calls, exits } = await runWithCrashes(temporal, script, onCall);
+      expect(exits[0]).toEqual([0, null]);
+      expect(calls).toHaveLength(2);
+      expect(result).toMatchObject({ status: 'ok', effects: [{ outcome: 'done' }, { outcome: 'done' }] });
+    },
+  );
+}

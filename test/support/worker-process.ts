@@ -9,7 +9,11 @@ export interface WorkerProcess {
 
 /** Starts a real worker process, and resolves once it says that it is running. */
 export async function spawnWorker(args: string[], env: Record<string, string>): Promise<WorkerProcess> {
-  const child = spawn(process.execPath, args, { cwd: join(__dirname, '../..'), env: { ...process.env, ...env }, stdio: ['ignore', 'ignore', 'pipe'] });
+  const child = spawn(process.execPath, args, {
+    cwd: join(__dirname, '../..'),
+    env: { ...process.env, ...env },
+    stdio: ['ignore', 'ignore', 'pipe'],
+  });
   const exited = once(child, 'exit');
   let said = '';
   await new Promise<void>((resolve, reject) => {
