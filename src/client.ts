@@ -6,10 +6,14 @@ import { unreachable } from './client/failures';
 import { refuseUnknownOptions } from './errors';
 import { loadSettings, SETTINGS_OPTIONS, type SettingsOptions } from './settings';
 
+export type { Artifact, ArtifactOptions } from './client/artifacts';
 export type { LoopwrightClient, PendingOnRun, StartOptions } from './client/client';
+export type { EventOptions, StreamedEvent, StreamedText } from './client/events';
+export type { AgentStats, ListOptions, RunList, RunSummary, StatsOptions } from './client/listing';
 export type { Queued, RunHandle, Waiting } from './client/run';
 export type * from './contract';
 export { type ErrorCode, LoopwrightError } from './errors';
+export type { Figures, ListedStatus } from './stats';
 
 export interface ConnectOptions extends SettingsOptions {
   /** A Temporal client of your own, in place of a new connection. */

@@ -218,6 +218,8 @@ export interface RunMemo {
   /** The run that this one works for, if it is a sub-agent. */
   parent?: string;
   state: RunStatus['state'];
+  /** Set once the run has continued as new, when Temporal's start time is no longer the run's. */
+  startedAt?: string;
   /** Large inputs are left out; the `status` query has them. */
   pending?: PendingRequest[];
   status?: Ending['status'] | 'cancelled';
@@ -286,7 +288,14 @@ export type EventBody =
   | ({ type: 'request_closed'; waitedMs: number } & Omit<Decision, 'at'>)
   | { type: 'message_received'; by?: string }
   | { type: 'signal_refused'; reason: string }
-  | { type: 'run_ended'; status: Ending['status'] | 'cancelled'; reason?: string; usage: Usage; asks: number };
+  /** Only the client says `terminated`: such a run has no last word of its own. */
+  | {
+      type: 'run_ended';
+      status: Ending['status'] | 'cancelled' | 'terminated';
+      reason?: string;
+      usage: Usage;
+      asks: number;
+    };
 
 /** `seq` counts from 1 through the whole run; `at` is in epoch milliseconds. */
 export type RunEvent = EventBody & { seq: number; step: number; at: number };
@@ -296,7 +305,14 @@ export interface EventPage {
   events: RunEvent[];
   /** The `seq` of this execution's first event. */
   firstSeq: number;
+  /** The `seq` of its latest event. A long page stops short of it. */
+  lastSeq: number;
   /** The Temporal run id of the execution that holds the events before `firstSeq`. */
   previousExecution?: string;
   ended: boolean;
+  /** The steps taken so far. */
+  steps: number;
+  /** The run's key in the store, and from its first reply on, the store's id. */
+  key: string;
+  store?: string;
 }

@@ -5,6 +5,7 @@ import { encryptHistory } from './encryption/history';
 import { keyring } from './encryption/keyring';
 import { encryptStore } from './encryption/store';
 import { LoopwrightError } from './errors';
+import type { DriverOptions } from './store/driver';
 import type { Store } from './store/store';
 
 export const DEFAULT_ADDRESS = '127.0.0.1:7233';
@@ -48,6 +49,8 @@ export interface Settings {
   storeIsExplicit: boolean;
   /** The store, behind the same codecs and keys as history. The caller closes it. */
   openStore(): Store;
+  /** The same for readers: it never creates a store, and closing it leaves a driver of the user's open. */
+  openExistingStore(): Store;
 }
 
 export function loadSettings(options: SettingsOptions = {}): Settings {
@@ -67,6 +70,10 @@ export function loadSettings(options: SettingsOptions = {}): Settings {
     dataConverter: encryptHistory(own, keys),
     storeIsExplicit: store !== undefined,
     openStore: () => encryptStore(typeof store === 'object' ? store : openDriver(store), keys, own.payloadCodecs),
+    openExistingStore: () =>
+      typeof store === 'object'
+        ? { ...encryptStore(store, keys, own.payloadCodecs), close: async () => {} }
+        : encryptStore(openDriver(store, { create: false }), keys, own.payloadCodecs),
   };
 }
 
@@ -92,7 +99,7 @@ function loadProfile(env: Record<string, string>): ClientConnectConfig {
 }
 
 /** Most clients never touch the store, so the drivers load only here. */
-function openDriver(location: string | undefined): Store {
+function openDriver(location: string | undefined, options?: DriverOptions): Store {
   const { DEFAULT_STORE, openStore } = require('./store/open') as typeof import('./store/open');
-  return openStore(location ?? DEFAULT_STORE);
+  return openStore(location ?? DEFAULT_STORE, options);
 }

@@ -20,6 +20,7 @@ import type { Message, Model, ModelFault, ModelReply, ModelRequest } from '../mo
 import { clip, oneLine } from '../text';
 import { withDeadline } from './deadline';
 import { type Host, type Job, persist, requireStore, storeMishap } from './host';
+import { LiveTextWriter } from './live-text';
 import { openRun } from './open-run';
 import { readReply } from './read-reply';
 import { Account } from './spending';
@@ -153,7 +154,7 @@ function messagesFor(
 const sizeOf = (context: Context): number => Object.values(measure(context)).reduce((sum, part) => sum + part);
 
 async function ask(turn: Turn, account: Account): Promise<Result> {
-  const { task, model, job } = turn;
+  const { task, model } = turn;
   if (!task.purpose && turn.wantsSummary && !task.noSummary) return { kind: 'needs_summary' };
   if (task.mustShrink && sizeOf(turn.context) >= (task.overflowAt ?? Infinity)) {
     const message = `The request does not fit the context window of ${model.name}, and nothing more can be left out. Shorten the input, instructions or tools, or use a model with a larger window.`;
@@ -171,7 +172,7 @@ async function ask(turn: Turn, account: Account): Promise<Result> {
   }
 
   const request = { ...turn.request, maxOutputTokens: reservation.replyCap };
-  const reply = await withDeadline(turn.left.time, job.signal, (signal) => model.generate(request, { signal }));
+  const reply = await generate(turn, request);
   if (reply.kind === 'fault' && reply.billed) account.chargeReservation(model);
   if (reply.kind === 'fault' && (reply.fault !== 'bad_call' || task.purpose)) return readFault(turn, reply, request);
   if (reply.kind === 'reply') account.chargeReply(model, reply.message, request.maxOutputTokens, reply.usage);
@@ -190,6 +191,19 @@ async function ask(turn: Turn, account: Account): Promise<Result> {
     last,
     at: Date.now(),
   }));
+}
+
+async function generate({ host, job, task, model, left }: Turn, request: ModelRequest) {
+  const live = task.purpose ? undefined : new LiveTextWriter(host.store, task.key, task.step);
+  let reply: ModelReply | ModelFault | undefined;
+  try {
+    reply = await withDeadline(left.time, job.signal, (signal) =>
+      model.generate(request, { signal, onText: live?.add }),
+    );
+    return reply;
+  } finally {
+    live?.end(reply?.kind === 'reply' ? 'whole' : 'broken');
+  }
 }
 
 function addEntry(turn: Turn, entry: Entry): void {

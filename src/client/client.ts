@@ -19,8 +19,19 @@ import { maskedLine } from '../mask';
 import type { Settings } from '../settings';
 import { oneLine } from '../text';
 import { asSummary } from '../workflows/display';
+import { decodePayload, Executions } from './executions';
 import { explain } from './failures';
-import { memoIn, RunHandle } from './run';
+import {
+  type AgentStats,
+  type ListOptions,
+  listRuns,
+  openRuns,
+  type RunList,
+  statsOfRuns,
+  type StatsOptions,
+} from './listing';
+import { RunHandle } from './run';
+import { StoreAccess } from './store-access';
 
 export interface StartOptions<Context = unknown> {
   /** Starting an id again with the same request gives the same run. Default: a new id. */
@@ -47,11 +58,15 @@ const LONGEST_ID_BYTES = 800;
 const WORKFLOW_TASK_TIMEOUT_MS = 8000;
 
 export class LoopwrightClient<A extends Agents = Agents> {
+  readonly #store: StoreAccess;
+
   constructor(
     readonly temporal: Client,
     readonly settings: Settings,
     private readonly options: { eager?: boolean; ownsConnection?: boolean } = {},
-  ) {}
+  ) {
+    this.#store = new StoreAccess(settings);
+  }
 
   async start<Name extends keyof A & string>(
     agent: Name,
@@ -96,29 +111,40 @@ export class LoopwrightClient<A extends Agents = Agents> {
 
   /** A run by its id. Name its agent, as in `run<'support'>(id)`, to have its output typed. */
   run<Name extends keyof A = keyof A>(id: string): RunHandle<OutputOf<A[Name]>> {
-    return new RunHandle(id, this.temporal, this.settings);
+    return new RunHandle(id, this.temporal, this.settings, this.#store);
+  }
+
+  /** Open runs first, then ended ones, latest first. Needs no worker; may lag by a moment. */
+  list(options: ListOptions = {}): Promise<RunList> {
+    return this.#explained(() => listRuns(this.temporal, options));
+  }
+
+  /** Figures for each agent, from the runs that the namespace keeps. Needs no worker. */
+  stats(options: StatsOptions = {}): Promise<AgentStats[]> {
+    return this.#explained(() => statsOfRuns(this.temporal, options));
   }
 
   /** Everything in the namespace that waits for a person, oldest first. Needs no worker; may lag by a moment. */
-  async pending(): Promise<PendingOnRun[]> {
-    const requests: PendingOnRun[] = [];
-    const query = `WorkflowType = '${WORKFLOW_TYPE}' AND ExecutionStatus = 'Running'`;
-    try {
-      for await (const run of this.temporal.workflow.list({ query, pageSize: 1000 })) {
-        const memo = memoIn(run);
+  pending(): Promise<PendingOnRun[]> {
+    return this.#explained(async () => {
+      const requests: PendingOnRun[] = [];
+      for await (const { id, parent, pending } of openRuns(this.temporal)) {
         // A sub-agent's requests are listed on its root run.
-        if (memo?.pending && !memo.parent)
-          requests.push(...memo.pending.map((request) => ({ runId: run.workflowId, ...request })));
+        if (!parent) requests.push(...pending.map((request) => ({ runId: id, ...request })));
       }
-    } catch (error) {
-      throw explain(error, this.settings.address);
-    }
-    return requests.sort((a, b) => Date.parse(a.since) - Date.parse(b.since));
+      return requests.sort((a, b) => Date.parse(a.since) - Date.parse(b.since));
+    });
   }
 
   /** Closes the connection, if `connect` opened it. Runs go on. */
   async close(): Promise<void> {
-    if (this.options.ownsConnection) await this.temporal.connection.close();
+    await Promise.all([this.#store.close(), this.options.ownsConnection && this.temporal.connection.close()]);
+  }
+
+  #explained<T>(operation: () => Promise<T>): Promise<T> {
+    return operation().catch((error: unknown) => {
+      throw explain(error, this.settings.address);
+    });
   }
 
   async #digestOfRun(id: string): Promise<unknown> {
@@ -126,15 +152,9 @@ export class LoopwrightClient<A extends Agents = Agents> {
     if (type !== WORKFLOW_TYPE) return undefined;
     if (memo?.[REQUEST_DIGEST_KEY]) return memo[REQUEST_DIGEST_KEY];
     // Another SDK or the Temporal CLI started it, so only its history has the request.
-    const { history } = await this.temporal.workflowService.getWorkflowExecutionHistory({
-      namespace: this.temporal.options.namespace,
-      execution: { workflowId: id, runId: raw.workflowExecutionInfo?.firstRunId },
-      maximumPageSize: 1,
-    });
-    const { payloadCodecs, payloadConverter } = this.temporal.options.loadedDataConverter;
-    let payloads = history?.events?.[0]?.workflowExecutionStartedEventAttributes?.input?.payloads ?? [];
-    for (const codec of payloadCodecs.toReversed()) payloads = await codec.decode(payloads);
-    return payloads[0] && digestOf(payloadConverter.fromPayload<RunRequest>(payloads[0]));
+    const start = await new Executions(this.temporal, id).startOf(raw.workflowExecutionInfo?.firstRunId ?? '');
+    const request = await decodePayload<RunRequest>(this.temporal, start?.input);
+    return request && digestOf(request);
   }
 }
 

@@ -12,6 +12,12 @@ export const unreachable = (address: string, cause: unknown): LoopwrightError =>
     { cause },
   );
 
+export const noWorker = (taskQueue: string, also = ''): LoopwrightError =>
+  new LoopwrightError(
+    'no_worker',
+    `No worker on the task queue "${oneLine(taskQueue, 200)}" answered${also}. Start one with \`loopwright worker <agents file>\`.`,
+  );
+
 export function grpcCodeOf(error: unknown): number | undefined {
   if (isGrpcServiceError(error)) return error.code;
   return (error as Error | undefined)?.cause ? grpcCodeOf((error as Error).cause) : undefined;

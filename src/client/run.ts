@@ -12,20 +12,22 @@ import {
 import {
   type Approval,
   FORMAT,
-  MEMO_KEY,
   type Receipt,
   type Rejection,
   type RunMemo,
   type RunResult,
   type RunStatus,
   type UserMessage,
-  WORKFLOW_TYPE,
 } from '../contract';
 import { LoopwrightError, refuseUnknownOptions } from '../errors';
 import { budgetAsJson, noUsage } from '../loop/budget';
 import { problemWithDecision, problemWithText, readLateDecision } from '../loop/inbound';
 import type { Settings } from '../settings';
-import { explain, grpcCodeOf } from './failures';
+import type { Artifact, ArtifactOptions } from './artifacts';
+import { type EventOptions, type StreamedEvent, type StreamedText, streamEvents } from './events';
+import { Executions, isCutShort, memoIn, WORKER_WAIT_MS } from './executions';
+import { explain, noWorker } from './failures';
+import type { StoreAccess } from './store-access';
 
 /** What `result({ untilWaiting: true })` gives when a person is needed. */
 export type Waiting = { status: 'waiting' } & RunStatus;
@@ -36,22 +38,18 @@ export interface Queued {
   applied?: undefined;
 }
 
-/** Updates and queries need a worker. Past this, there is taken to be none. */
-const WORKER_WAIT_MS = 5000;
-/** Cancelled, deadline exceeded, and the server's own "no poller seen". */
-const UNANSWERED = [1, 4, 9];
-
-export const memoIn = ({ memo }: { memo?: Record<string, unknown> }) => memo?.[MEMO_KEY] as RunMemo | undefined;
-
 export class RunHandle<Output = unknown> {
   readonly #workflow: WorkflowHandle;
+  readonly #executions: Executions;
 
   constructor(
     readonly id: string,
     private readonly temporal: Client,
     private readonly settings: Settings,
+    private readonly store: StoreAccess,
   ) {
     this.#workflow = temporal.workflow.getHandle(id);
+    this.#executions = new Executions(temporal, id);
   }
 
   /** Waits for the run to end. Throws only if it was cancelled or terminated. */
@@ -67,14 +65,38 @@ export class RunHandle<Output = unknown> {
   /** With no worker up it is `partial`: what the run last published, without effects, trace or large inputs. */
   status(): Promise<RunStatus & { partial?: true }> {
     return this.#explained(async () => {
-      const description = await this.#workflow.describe();
-      if (description.type !== WORKFLOW_TYPE) throw new WorkflowNotFoundError('Not an agent run', this.id, undefined);
+      const description = await this.#executions.describe();
+      const answer = await this.#executions.query<RunStatus>('status');
       const status =
-        (await this.query<RunStatus>('status')) ??
-        (await this.#publishedStatus(description.status.name, memoIn(description)));
-      const cutShort = description.status.name === 'TERMINATED' || description.status.name === 'TIMED_OUT';
-      return cutShort ? { ...status, state: 'ended', pending: [], ending: { status: 'terminated' } } : status;
+        typeof answer === 'object' ? answer : await this.#publishedStatus(description.status.name, memoIn(description));
+      return isCutShort(description)
+        ? { ...status, state: 'ended', pending: [], ending: { status: 'terminated' } }
+        : status;
     });
+  }
+
+  /** The events of the run and its sub-agents, in order, until it ends. Needs a worker, and adds nothing to history. */
+  events(options?: EventOptions & { text?: false }): AsyncGenerator<StreamedEvent, void>;
+  events(options: EventOptions): AsyncGenerator<StreamedEvent | StreamedText, void>;
+  async *events(options: EventOptions = {}): AsyncGenerator<StreamedEvent | StreamedText, void> {
+    const { signal } = options;
+    const events = streamEvents(this.#executions, this.store, options);
+    const next = () => (signal ? this.temporal.withAbortSignal(signal, () => events.next()) : events.next());
+    try {
+      while (!signal?.aborted) {
+        const { done, value } = await next();
+        if (done) return;
+        yield value;
+      }
+    } catch (error) {
+      if (!signal?.aborted) throw explain(error, this.settings.address, this.id);
+    }
+  }
+
+  /** A tool call's whole result, by its call id: `a3`, or `a3.a1` for a sub-agent's. Needs a worker and the store. */
+  artifact(id: string, options: ArtifactOptions = {}): Promise<Artifact> {
+    const { readArtifact } = require('./artifacts') as typeof import('./artifacts');
+    return this.#explained(() => readArtifact(this.#executions, this.store, id, options));
   }
 
   /** Throws if the request is not pending, unless it was approved before: then `applied` is false. */
@@ -103,19 +125,6 @@ export class RunHandle<Output = unknown> {
   /** Asks the run to stop. It closes as Cancelled once writes in flight have settled. */
   cancel(): Promise<void> {
     return this.#explained(async () => void (await this.#workflow.cancel()));
-  }
-
-  /** Resolves to `undefined` when no worker answers. */
-  async query<T>(name: string, args: unknown[] = [], execution?: string): Promise<T | undefined> {
-    const workflow = this.temporal.workflow.getHandle(this.id, execution);
-    try {
-      return await this.temporal.withDeadline(Date.now() + WORKER_WAIT_MS, () =>
-        workflow.query<T, unknown[]>(name, ...args),
-      );
-    } catch (error) {
-      if (UNANSWERED.includes(grpcCodeOf(error) ?? 0)) return undefined;
-      throw error;
-    }
   }
 
   async #finalResult(): Promise<RunResult<Output>> {
@@ -170,14 +179,10 @@ export class RunHandle<Output = unknown> {
         throw new LoopwrightError('refused', `The run has ended.${partial ? '' : ` ${late.refusal}`}`);
       }
       if (reply) return reply;
-      const pending = memoIn(await this.#workflow.describe())?.pending?.some(
-        ({ requestId }) => requestId === sent.requestId,
-      );
+      const description = await this.#workflow.describe();
+      const pending = memoIn(description)?.pending?.some(({ requestId }) => requestId === sent.requestId);
       if (pending) return this.#signal(name, sent);
-      throw new LoopwrightError(
-        'no_worker',
-        `No worker on the task queue "${this.settings.taskQueue}" answered, and the request is not listed as pending. Start one with \`loopwright worker\`.`,
-      );
+      throw noWorker(description.taskQueue, ', and the request is not listed as pending');
     });
   }
 

@@ -2,6 +2,11 @@
 import { FORMAT } from '../contract';
 import { oneLine } from '../text';
 
+export interface DriverOptions {
+  /** Whether to set up a store where there is none. Default: true. */
+  create?: boolean;
+}
+
 export const isKey = (text: string): boolean => /^[A-Za-z0-9-]{1,200}$/.test(text);
 
 export function checkKey(text: string): string {

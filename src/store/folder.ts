@@ -5,7 +5,7 @@ import { dirname, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { LRUCache } from 'lru-cache';
 import { FORMAT } from '../contract';
-import { checkFormat, checkKey, isKey, untilResolved } from './driver';
+import { checkFormat, checkKey, type DriverOptions, isKey, untilResolved } from './driver';
 import type { Store } from './store';
 
 const MARKER = 'store.json';
@@ -16,9 +16,9 @@ const codeOf = (error: unknown): string | undefined => (error as NodeJS.ErrnoExc
  * A store in a folder, for the workers of one machine. Objects are files at `<path>/<store id>/<run>/<name>`.
  * With the id in every path, a folder that is removed or swapped fails each call, at no cost to the others.
  */
-export function folderStore(path: string): Store {
+export function folderStore(path: string, options: DriverOptions = {}): Store {
   const folder = resolve(path);
-  const id = untilResolved(() => identify(folder));
+  const id = untilResolved(() => identify(folder, options));
   const root = async (): Promise<string> => join(folder, await id());
   const runFolder = async (run: string): Promise<string> => join(await root(), checkKey(run));
   const flushedRuns = new LRUCache<string, true>({ max: 10_000 });
@@ -57,10 +57,11 @@ export function folderStore(path: string): Store {
 }
 
 /** Reads the folder's id, after giving it one if it is new. */
-async function identify(folder: string): Promise<string> {
+async function identify(folder: string, options: DriverOptions): Promise<string> {
   const marker = join(folder, MARKER);
   const text = await readFile(marker, 'utf8').catch(async (error: unknown) => {
     if (codeOf(error) !== 'ENOENT') throw error;
+    if (options.create === false) throw new Error(`There is no store in ${folder}`);
     await create(folder);
     return readFile(marker, 'utf8');
   });

@@ -1,6 +1,6 @@
 import type { Pool, QueryResultRow } from 'pg';
 import { FORMAT } from '../contract';
-import { checkFormat, checkKey, untilResolved } from './driver';
+import { checkFormat, checkKey, type DriverOptions, untilResolved } from './driver';
 import type { Store } from './store';
 
 const UNDEFINED_TABLE = '42P01';
@@ -30,10 +30,10 @@ const DELETE = `
   SELECT true ${THIS_STORE}`;
 
 /** A store in two PostgreSQL tables, which it creates on first use. */
-export function postgresStore(url: string): Store {
+export function postgresStore(url: string, options: DriverOptions = {}): Store {
   let connecting: Promise<Pool> | undefined;
   const pool = (): Promise<Pool> => (connecting ??= createPool(url));
-  const id = untilResolved(async () => identify(await pool()));
+  const id = untilResolved(async () => identify(await pool(), options));
 
   async function query<Row extends QueryResultRow>(text: string, ...values: unknown[]): Promise<Row> {
     const [row] = (await (await pool()).query<Row>(text, [await id(), ...values])).rows;
@@ -83,7 +83,7 @@ async function createPool(url: string): Promise<Pool> {
   return pool.on('error', () => {});
 }
 
-async function identify(pool: Pool): Promise<string> {
+async function identify(pool: Pool, options: DriverOptions): Promise<string> {
   const read = async () => pool.query<{ id: string; format: number }>('SELECT id, format FROM loopwright_store');
   // Reading first lets a role that may not create tables use ones made for it.
   const { rows } = await read().catch(async (error: { code?: string }) => {
@@ -91,6 +91,7 @@ async function identify(pool: Pool): Promise<string> {
       throw new Error('The store URL is not valid. Percent-encode characters such as "/" and "#" in its password.');
     }
     if (error.code !== UNDEFINED_TABLE) throw error;
+    if (options.create === false) throw new Error('There is no store in this database');
     await pool.query(CREATE);
     return read();
   });

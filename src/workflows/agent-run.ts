@@ -4,7 +4,7 @@ import {
   CancellationScope,
   CancelledFailure,
   condition,
-  continueAsNew,
+  makeContinueAsNewFunc,
   setHandler,
   workflowInfo,
 } from '@temporalio/workflow';
@@ -19,7 +19,7 @@ import { resultOf } from '../loop/views';
 import { perform } from './activities';
 import { childCancelled, childWaiting, parentDecided, runChild, tell } from './children';
 import { setHandlers } from './handlers';
-import { Publisher } from './publisher';
+import { memoToCarry, Publisher } from './publisher';
 
 /** Well under Temporal's own suggestion, so that a cold worker replays a run quickly. */
 const DEFAULT_EVENTS_PER_EXECUTION = 2000;
@@ -33,7 +33,7 @@ export async function agentRun(request: RunRequest): Promise<RunResult> {
   return CancellationScope.nonCancellable(async () => {
     await execution.run();
     const result = resultOf(state);
-    if (!result) return continueAsNew({ agent: state.agent, carried: state });
+    if (!result) return makeContinueAsNewFunc({ memo: memoToCarry(state) })({ agent: state.agent, carried: state });
     if (result.status !== 'cancelled') return result;
     if (state.parent)
       await tell(state.parent.id, childCancelled, { call: state.parent.call, result: result as ChildResult });

@@ -10,8 +10,10 @@ import {
   upsertSearchAttributes,
   workflowInfo,
 } from '@temporalio/workflow';
-import { type EventPage, MEMO_KEY, type RunEvent, SEARCH_ATTRIBUTES } from '../contract';
-import type { OpenRequest, RunState } from '../loop/state';
+import { type EventPage, MEMO_KEY, type RunEvent, type RunMemo, SEARCH_ATTRIBUTES } from '../contract';
+import { handOver } from '../loop/follow-up';
+import { openCalls, type OpenRequest, type RunState } from '../loop/state';
+import type { Earlier } from '../loop/tasks';
 import { memoOf } from '../loop/views';
 import { notify } from './activities';
 import { childWaiting, tell } from './children';
@@ -22,7 +24,22 @@ export interface EventSinks extends Sinks {
   loopwright: { events(agent: string, events: RunEvent[], traceparent?: string): void };
 }
 
-const PAGE_EVENTS = 2000;
+const PAGE_EVENTS = 1000;
+
+/** Where the results of the calls that have ended are: in the transcript, or on their way to it. */
+function resultsOf(state: RunState): Earlier {
+  const { store, head, unsent } = handOver(state);
+  const open = new Set(openCalls(state).map((call) => call.number));
+  return { store, head, unsent: unsent.filter((addition) => addition.kind === 'result' && !open.has(addition.call)) };
+}
+
+const startedAt = () => (workflowInfo().memo?.[MEMO_KEY] as RunMemo | undefined)?.startedAt;
+
+/** The next execution's memo, so that lists show when a long run began and what it has spent. */
+export function memoToCarry(state: RunState): Record<string, unknown> {
+  const { memo, startTime } = workflowInfo();
+  return { ...memo, [MEMO_KEY]: { ...memoOf(state), startedAt: startedAt() ?? startTime.toISOString() } };
+}
 
 export class Publisher {
   readonly #events: RunEvent[] = [];
@@ -42,10 +59,15 @@ export class Publisher {
       return {
         events: this.#events.slice(from, from + PAGE_EVENTS),
         firstSeq,
+        lastSeq: firstSeq + this.#events.length - 1,
         previousExecution: firstSeq > 1 ? workflowInfo().continuedFromExecutionRunId : undefined,
         ended: state.phase.kind === 'ended' && from + PAGE_EVENTS >= this.#events.length,
+        steps: state.usage.steps,
+        key: state.key,
+        store: state.settings?.store,
       };
     });
+    setHandler(defineQuery('results'), () => resultsOf(state));
   }
 
   publish(): void {
@@ -63,7 +85,7 @@ export class Publisher {
     const { state } = this;
     const { parent, requests, settings } = state;
     const memo = memoOf(state);
-    upsertMemo({ [MEMO_KEY]: memo });
+    upsertMemo({ [MEMO_KEY]: { ...memo, startedAt: startedAt() } });
     if (settings?.indexed) {
       upsertSearchAttributes([
         { key: { name: SEARCH_ATTRIBUTES.agent, type: 'KEYWORD' }, value: state.agent },
