@@ -155,6 +155,12 @@ describe('what is never dropped', () => {
     expect(JSON.stringify(context).length).toBeLessThan(150_000);
   });
 
+  test('hundreds of edits do not crowd one refund out of the record', () => {
+    const edit = (call) => step(call, prose(900), { name: 'edit', input: { path: `f${call}.ts` }, write: 'done' });
+    const text = shownText(run(600, (call) => (call === 1 ? refund(call) : edit(call))));
+    expect(text).toMatch(/\d+ earlier edit: done\na1 refund {"order":"o-1"}: done/);
+  });
+
   test('messages are folded only when they outgrow the window, the oldest first', () => {
     const entriesOf = (call) => [...step(call, 'ok'), { kind: 'person', text: `Note ${call}. ${prose(200)}` }];
     expect(shownText(run(300, entriesOf, { ...defaults, room: 100_000 })).match(/Note \d+/g)).toHaveLength(300);

@@ -11,23 +11,27 @@ const MIN_CHARS = 3;
 const MAX_CHARS = 200;
 
 /** The paths and identifiers in a text, once each and in order. */
-export function namesIn(text: string, json = isJson(text)): string[] {
+export const namesIn = (text: string, json?: boolean): string[] => [...countNames(text, json).keys()];
+
+function countNames(text: string, json = isJson(text)): Map<string, number> {
   const plain = json ? text.replace(JSON_ESCAPE, (escape) => (escape === '\\\\' ? '\\' : ' ')) : text;
-  const names: string[] = [];
-  for (const word of new Set(plain.match(WORD))) {
+  const words = new Map<string, number>();
+  for (const word of plain.match(WORD) ?? []) words.set(word, (words.get(word) ?? 0) + 1);
+  const names = new Map<string, number>();
+  for (const [word, count] of words) {
     if (word.length < MIN_CHARS || word.length > MAX_CHARS) continue;
-    const name = word.replace(/[.,\\-]+$/, '');
-    if (NAME_LIKE.test(name)) names.push(name);
+    const name = word.replace(/^\.\.\.|[.,\\-]+$/g, '');
+    if (NAME_LIKE.test(name)) names.set(name, (names.get(name) ?? 0) + count);
   }
   return names;
 }
 
 export const isJson = (text: string): boolean => JSON_START.test(text);
 
-export const namesOf = (message: Message): string[] =>
-  message.role === 'assistant'
-    ? [message.text, ...message.calls.map((call) => call.arguments)].flatMap((text) => namesIn(text))
-    : namesIn(message.text);
+const textsOf = (message: Message): string[] =>
+  message.role === 'assistant' ? [message.text, ...message.calls.map((call) => call.arguments)] : [message.text];
+
+export const namesOf = (message: Message): string[] => textsOf(message).flatMap((text) => namesIn(text));
 
 /** The names that the model can already read, so that none is listed twice. */
 export class ShownNames {
@@ -75,8 +79,8 @@ export function rankNames(ranked: readonly Name[], items: readonly Item[]): Name
     if (item.kind !== 'reply' && item.kind !== 'result') continue;
     if (item.kind === 'reply') age--;
     const weight = 1000 * fade() * (item.kind === 'reply' ? WRITTEN_WEIGHT : 1);
-    for (const name of namesOf(item.message)) {
-      scores.set(name, (scores.get(name) ?? 0) + weight / Math.sqrt(roughTokens(name)));
+    for (const [name, count] of textsOf(item.message).flatMap((text) => [...countNames(text)])) {
+      scores.set(name, (scores.get(name) ?? 0) + (weight * (1 + Math.log(count))) / Math.sqrt(roughTokens(name)));
     }
   }
   const best = [...scores].toSorted((a, b) => b[1] - a[1]).slice(0, RANKED_NAMES);

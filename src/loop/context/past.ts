@@ -5,6 +5,7 @@ import type { Context, Item, Past, Spoken } from './types';
 import { describeWrites, foldWrites } from './writes';
 
 const NAMES_SHARE_OF_THRESHOLD = 1 / 12;
+const MIN_NAMES_TOKENS = 300;
 const WRITES_SHARE_OF_THRESHOLD = 1 / 20;
 const MIN_WRITES_TOKENS = 1500;
 
@@ -34,7 +35,7 @@ export function retire(context: Context, end: number, threshold: number, summary
     ...(plan !== undefined && { plan }),
     names: shown.pick(
       names.map(([name]) => name),
-      threshold * NAMES_SHARE_OF_THRESHOLD,
+      Math.max(MIN_NAMES_TOKENS, threshold * NAMES_SHARE_OF_THRESHOLD),
     ),
     writes,
     through,

@@ -4,7 +4,7 @@ import { shortenArguments } from './arguments';
 import { roughTokens } from './size';
 import type { Write, WriteRecord } from './types';
 
-const INPUT_CHARS = 400;
+const INPUT_CHARS = 240;
 
 export const briefInput = (json: string): string =>
   clip(
@@ -12,23 +12,34 @@ export const briefInput = (json: string): string =>
     INPUT_CHARS,
   );
 
-/** Lists every unknown write and the latest others that fit in `tokens`, and counts the rest. */
+/** Lists every unknown write and as many others as fit in `tokens`, and counts the rest. */
 export function foldWrites(record: WriteRecord, tokens: number): WriteRecord {
   const folded = record.folded.map((group) => ({ ...group }));
-  const listed: Write[] = [];
+  const listed = new Set<Write>();
   let left = tokens;
-  for (const write of record.listed.toReversed()) {
+  for (const write of byWorth(record.listed)) {
     const { tool, outcome } = write;
     left -= roughTokens(describeWrite(write));
     if (left >= 0 || outcome === 'unknown') {
-      listed.push(write);
+      listed.add(write);
       continue;
     }
     const group = folded.find((other) => other.tool === tool && other.outcome === outcome);
     if (group) group.count++;
     else folded.push({ tool, outcome, count: 1 });
   }
-  return { listed: listed.toReversed(), folded };
+  return { listed: record.listed.filter((write) => listed.has(write)), folded };
+}
+
+/** The latest of each tool, then the one before, and so on: hundreds of edits must not crowd out one payment. */
+function byWorth(writes: readonly Write[]): Write[] {
+  const counts = new Map<string, number>();
+  const ranked = writes.toReversed().map((write) => {
+    const rank = counts.get(write.tool) ?? 0;
+    counts.set(write.tool, rank + 1);
+    return { write, rank };
+  });
+  return ranked.toSorted((a, b) => a.rank - b.rank).map(({ write }) => write);
 }
 
 export const describeWrites = ({ folded, listed }: WriteRecord): string =>
