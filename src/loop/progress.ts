@@ -33,7 +33,8 @@ export function observe(state: RunState, call: Call, { digest, gist, preview, ch
 
   let novelty: Novelty = 'reworded';
   if (alike === 'first') novelty = 'new';
-  else if (call.pollMs || alike === 'excused' || named !== 'again') novelty = 'neutral';
+  else if (call.pollMs || alike === 'changed' || named === 'first' || named === 'changed') novelty = 'neutral';
+  else if (alike === 'hidden' || named === 'hidden') novelty = weighRefresher(state, call);
   else if (exact === 'again') novelty = 'repeated';
 
   if (novelty === 'new' && changed) {
@@ -44,20 +45,27 @@ export function observe(state: RunState, call: Call, { digest, gist, preview, ch
   weigh(state, novelty);
 }
 
-/** Weighs a call that the ledger answered. Asking again for a result that we have hidden is no stall. */
+/** Weighs a call that the ledger answered. */
 export function observeRepeat(state: RunState, call: Call, sameAs?: number): void {
   const hidden = call.kind === 'read' && sameAs !== undefined && sameAs <= state.model.hiddenThrough;
   state.progress.quote = state.findings.findLast((finding) => finding.startsWith(call.brief)) ?? call.brief;
-  weigh(state, hidden ? 'neutral' : 'repeated');
+  weigh(state, hidden ? weighRefresher(state, call) : 'repeated');
 }
 
-/** A sighting is excused when something was changed, or the earlier result hidden, since the last one. */
-function sight({ progress, model }: RunState, call: Call, key: string): 'first' | 'excused' | 'again' {
+/** Asking again for a result that we have hidden is no stall the first time. A long cycle does it round after round. */
+function weighRefresher(state: RunState, call: Call): Novelty {
+  const since = sight(state, call, `${call.digest}^`);
+  return since === 'first' || since === 'changed' ? 'neutral' : 'reworded';
+}
+
+/** What has happened since `key` was last seen: something was changed, that result was hidden, or nothing. */
+function sight({ progress, model }: RunState, call: Call, key: string): 'first' | 'changed' | 'hidden' | 'again' {
   const index = progress.seen.findIndex((entry) => entry.key === key);
   const [earlier] = index < 0 ? [] : progress.seen.splice(index, 1);
   pushBounded(progress.seen, { key, call: call.number, changes: progress.changes }, KEPT.observations);
   if (!earlier) return 'first';
-  return earlier.changes < progress.changes || earlier.call <= model.hiddenThrough ? 'excused' : 'again';
+  if (earlier.changes < progress.changes) return 'changed';
+  return earlier.call <= model.hiddenThrough ? 'hidden' : 'again';
 }
 
 /** A step is as good as its best call. */

@@ -56,9 +56,9 @@ describe('artifacts', () => {
   });
 
   test.concurrent('a summarised result is still readable, on a new worker too', async () => {
-    const script = [...pages(20), 'Done.', call('read_artifact', { id: 'a2', search: 'end of' }), 'Read.'];
+    const script = [...pages(30), 'Done.', call('read_artifact', { id: 'a2', search: 'end of' }), 'Read.'];
     const withSummaries = (request) => (request.toolChoice === 'none' ? SUMMARY : script[request.index]);
-    const agents = agentWith({ page }, { compaction: { threshold: 1000, keepSteps: 1 } });
+    const agents = agentWith({ page }, { compaction: { threshold: 1000, keepSteps: 1 }, budget: LIFTED });
     await using app = await startApp({ script: withSummaries, agents });
     const first = await app.start();
     await first.result();
