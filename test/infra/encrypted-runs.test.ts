@@ -1,22 +1,28 @@
 import { join } from 'node:path';
 import { Client } from '@temporalio/client';
 import { defaultPayloadConverter } from '@temporalio/common';
+import { DefaultLogger } from '@temporalio/worker';
 import { connect } from '../../src/client';
 import { folderStore } from '../../src/store/folder';
 import { scriptedModel } from '../../src/testing';
 import { createWorker } from '../../src/worker';
 import { eventually, pendingOf, startApp, textOf } from '../support/harness';
 import { gzipCodec, newKey } from './codecs';
+import { ownNamespace } from './namespace';
 import { contentsOf, DONE, MARKER, shop } from './shop';
 
+const namespace = ownNamespace();
 const [oldKey, key] = [newKey(), newKey()];
 const approval = { by: `${MARKER}-desk` };
 
+// Temporal logs each task that a worker cannot decode, which some of these tests bring about.
+jest.spyOn(DefaultLogger.prototype, 'error').mockImplementation();
+
 /** All that Temporal holds of a run and its sub-agents, over every execution, as someone with no key sees it. */
 async function rawRecordOf(app, workflowId: string, runId?: string): Promise<string> {
-  const { workflowService, workflow } = new Client({ connection: app.client.temporal.connection });
+  const { workflowService, workflow } = new Client({ connection: app.client.temporal.connection, namespace });
   const description = await workflowService.describeWorkflowExecution({
-    namespace: 'default',
+    namespace,
     execution: { workflowId, runId },
   });
   const history = await workflow.getHandle(workflowId, runId).fetchHistory();
@@ -30,14 +36,14 @@ async function rawRecordOf(app, workflowId: string, runId?: string): Promise<str
 
 const rawQuery = (app, workflowId: string, queryType: string) =>
   app.client.temporal.workflowService
-    .queryWorkflow({ namespace: 'default', execution: { workflowId }, query: { queryType } })
+    .queryWorkflow({ namespace, execution: { workflowId }, query: { queryType } })
     .then(textOf);
 
 test.concurrent.each([
   { keys: 'no keys', before: [], after: [], readable: true },
   { keys: 'keys rotated in mid-run', before: [oldKey], after: [key, oldKey], readable: false },
 ])('with $keys, history, memos, details and the store are readable: $readable', async ({ before, after, readable }) => {
-  await using app = await startApp({ ...shop().app, encryptionKeys: before, eventsPerExecution: 20 });
+  await using app = await startApp({ namespace, ...shop().app, encryptionKeys: before, eventsPerExecution: 20 });
   const run = await app.start(`Refund the ${MARKER}`, { context: { user: MARKER } });
   const [{ requestId }] = await pendingOf(run);
   const whileWaiting = [await rawRecordOf(app, run.id), await rawQuery(app, run.id, '__temporal_workflow_metadata')];
@@ -58,14 +64,14 @@ test.concurrent.each([
 });
 
 test.concurrent("a workflow's own failures are encrypted, and still reach a client that has the key", async () => {
-  await using app = await startApp({ ...shop().app, encryptionKeys: key });
+  await using app = await startApp({ namespace, ...shop().app, encryptionKeys: key });
   const run = await app.start();
   await pendingOf(run);
   await expect(run.approve(MARKER, approval)).rejects.toThrow(`No request "${MARKER}" is pending`);
 
   const payloads = [defaultPayloadConverter.toPayload({ requestId: MARKER, ...approval })];
   const { outcome } = await app.client.temporal.workflowService.updateWorkflowExecution({
-    namespace: 'default',
+    namespace,
     workflowExecution: { workflowId: run.id },
     request: { meta: { updateId: 'raw' }, input: { name: 'approve', args: { payloads } } },
   });
@@ -79,7 +85,7 @@ test.concurrent.each([
 ])('a worker with $has leaves an approved write to one that has the key', async ({ encryptionKeys }) => {
   const { app: options, refunds } = shop();
   const script = options.script.slice(2, 4);
-  await using app = await startApp({ ...options, script, encryptionKeys: key });
+  await using app = await startApp({ namespace, ...options, script, encryptionKeys: key });
   const run = await app.client.start('clerk', 'Go');
   const [{ requestId }] = await pendingOf(run);
 
@@ -97,9 +103,11 @@ test.concurrent.each([
   expect(refunds).toHaveLength(1);
 });
 
-test.concurrent("the user's own codec and payload converter cover history and the store", async () => {
+// On its own, since bundling holds up every worker in the process.
+test("the user's own codec and payload converter cover history and the store", async () => {
   const payloadConverterPath = join(__dirname, 'fixtures/payload-converter.js');
   await using app = await startApp({
+    namespace,
     ...shop().app,
     dataConverter: { payloadConverterPath, payloadCodecs: [gzipCodec] },
   });
@@ -114,6 +122,6 @@ test.concurrent("the user's own codec and payload converter cover history and th
 
 test('a prebuilt bundle that may leave failures readable is refused', async () => {
   await expect(
-    startApp({ ...shop().app, encryptionKeys: key, temporal: { workflowBundle: { code: '' } } }),
+    startApp({ namespace, ...shop().app, encryptionKeys: key, temporal: { workflowBundle: { code: '' } } }),
   ).rejects.toThrow('encodeCommonAttributes');
 });

@@ -5,8 +5,10 @@ import { scriptedModel } from '../../src/testing';
 import { createWorker } from '../../src/worker';
 import { afterFile, eventually, startApp, textOf } from '../support/harness';
 import { newKey } from './codecs';
+import { ownNamespace } from './namespace';
 import { DONE, MARKER, shop } from './shop';
 
+const namespace = ownNamespace();
 let connection: NativeConnection;
 beforeAll(async () => {
   connection = await NativeConnection.connect({ address: process.env.TEMPORAL_ADDRESS });
@@ -16,6 +18,7 @@ beforeAll(async () => {
 test("a worker runs its own workflows and activities beside agents, and starts one as a workflow's child", async () => {
   const { app: options, refunds } = shop();
   await using app = await startApp({
+    namespace,
     ...options,
     script: [...options.script, options.script[1], options.script[2]],
     connection,
