@@ -36,12 +36,23 @@ export class Connection {
   private current?: Session;
   private readonly sessions = new Set<Session>();
   private closed = false;
+  /** Over stdio, asking which protocol a server speaks starts it twice, so that waits until the older one fails. */
+  private negotiates: boolean;
 
-  constructor(private readonly server: StdioServer | HttpServer) {}
+  constructor(private readonly server: StdioServer | HttpServer) {
+    this.negotiates = 'url' in server;
+  }
 
   async listTools(): Promise<Tool[]> {
     const { client, ready } = this.session();
-    await ready;
+    try {
+      await ready;
+    } catch (error) {
+      const tooOld = error instanceof ProtocolError && error.code === ProtocolErrorCode.UnsupportedProtocolVersion;
+      if (!tooOld || this.negotiates) throw error;
+      this.negotiates = true;
+      return this.listTools();
+    }
     return (await client.listTools()).tools;
   }
 
@@ -107,8 +118,7 @@ export class Connection {
     if (this.current) return this.current;
     if (this.closed) throw new Error('closed');
     const { version } = require('../../package.json') as { version: string };
-    // Over stdio, asking which protocol a server speaks would start it twice.
-    const versionNegotiation = { mode: 'url' in this.server ? 'auto' : 'legacy' } as const;
+    const versionNegotiation = { mode: this.negotiates ? 'auto' : 'legacy' } as const;
     const client = new Client({ name: 'loopwright', version }, { versionNegotiation, listMaxPages: MAX_LIST_PAGES });
     const session: Session = { client, calls: 0, ready: client.connect(createTransport(this.server)) };
     session.ready.catch(() => this.retire(session));
