@@ -56,7 +56,8 @@ export async function exchange(
   if (watch.signal.aborted && !draft.ended) {
     return fault('transient', `the reply stalled for ${watch.limit() / 1_000} s (idleTimeout sets this limit)`, true);
   }
-  return (!draft.ended && broken) || fault('transient', 'the reply ended before it was finished', true);
+  const hint = draft.characters === 0 ? ' (if it always does, check baseURL and api)' : '';
+  return (!draft.ended && broken) || fault('transient', `the reply ended before it was finished${hint}`, true);
 }
 
 async function post({ client, endpoint, protocol }: Line, request: ModelRequest, body: Buffer, signal: AbortSignal) {

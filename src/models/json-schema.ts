@@ -32,7 +32,7 @@ export function variants(schema: unknown, root: JsonSchema, seen = new Set<unkno
   return [...(properties ? [schema] : []), ...parts.flatMap((part) => variants(part, root, seen))];
 }
 
-const resolve = (ref: string, root: JsonSchema): unknown =>
+export const resolve = (ref: string, root: JsonSchema): unknown =>
   ref
     .split('/')
     .slice(1)

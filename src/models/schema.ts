@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { clip, isRecord, oneLine } from '../text';
-import { subschemas, variants } from './json-schema';
+import { resolve, subschemas, variants } from './json-schema';
 import { byIdentity } from './memo';
 import type { JsonSchema } from './model';
 
@@ -11,7 +11,7 @@ export function toJsonSchema(schema: z.ZodType): JsonSchema {
   const generated = z.toJSONSchema(schema, { io: 'input', unrepresentable: 'any', override: checkRepresentable });
   const json: JsonSchema = JSON.parse(JSON.stringify(generated));
   for (const { node } of subschemas(json)) compact(node);
-  return json;
+  return withPlainRoot(json);
 }
 
 /** `input` is the JSON that was accepted and `value` is what the schema made of it. Never throws. */
@@ -27,6 +27,15 @@ export async function parseInput(schema: z.ZodType, raw: unknown): Promise<Parse
     // The exception comes from user code, so its text may hold secrets.
     return { ok: false, error: 'the value could not be checked: it is nested too deeply, or a check on it threw' };
   }
+}
+
+/** A schema with an `id` comes out as a bare reference, and providers want to see a type at the root. */
+function withPlainRoot(json: JsonSchema): JsonSchema {
+  const { $ref, $defs, ...own } = json;
+  const target = $ref && resolve($ref, json);
+  if (!isRecord(target)) return json;
+  const root: JsonSchema = { ...target, ...own };
+  return [...subschemas(root)].some(({ node }) => node.$ref) ? { ...root, $defs } : root;
 }
 
 const REMEDIES: Record<string, string> = {
@@ -49,12 +58,15 @@ const COERCED: Record<string, JsonSchema> = {
 
 function checkRepresentable(at: { zodSchema: z.core.$ZodType; jsonSchema: JsonSchema; path: (string | number)[] }) {
   const { def } = at.zodSchema._zod;
-  const remedy = REMEDIES[def.type];
+  const isBigLiteral =
+    def.type === 'literal' && [...(at.zodSchema._zod.values ?? [])].some((value) => typeof value === 'bigint');
+  const type = isBigLiteral ? 'bigint' : def.type;
+  const remedy = REMEDIES[type];
   if (!remedy) return;
-  if ('coerce' in def && def.coerce) return void Object.assign(at.jsonSchema, COERCED[def.type]);
+  if ('coerce' in def && def.coerce) return void Object.assign(at.jsonSchema, COERCED[type]);
   const field = at.path.join('\0').match(/(?<=(?:^|\0)properties\0)[^\0]+/g);
   const subject = field ? `field "${field.join('.')}"` : 'the schema';
-  throw new Error(`${subject} has type ${def.type}, which JSON cannot carry; use ${remedy}`);
+  throw new Error(`${subject} has type ${type}, which JSON cannot carry; use ${remedy}`);
 }
 
 /** Formats that models know by name, and whose patterns run to hundreds of tokens. */

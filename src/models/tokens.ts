@@ -46,7 +46,7 @@ function measurer(size: (text: string) => number, framingScale: number): Measure
     if (entry.role !== 'assistant') return text;
     // A call's id is sent twice: with the call and with its result.
     const calls = sum(entry.calls, (call) => frame('call') + size(call.id + call.id + call.name + call.arguments));
-    const opaque = entry.opaque ? size(JSON.stringify(entry.opaque.data) ?? '') : 0;
+    const opaque = entry.opaque ? opaqueSize(JSON.stringify(entry.opaque.data) ?? '', size) : 0;
     return text + calls + Math.max(opaque, entry.hiddenTokens ?? 0) + (entry.hiddenTokens ? frame('message') : 0);
   });
   return (request) =>
@@ -55,6 +55,14 @@ function measurer(size: (text: string) => number, framingScale: number): Measure
     (request.tools.length > 0 ? frame('tools') + tools(request.tools) : 0) +
     (request.output ? frame('output') + schema(request.output) : 0) +
     sum(request.messages, message);
+}
+
+const CIPHERTEXT = /[\w+/=-]{100,}/g;
+
+/** Encrypted reasoning is charged as the text that it hides, which is far less than its base64 would come to. */
+function opaqueSize(json: string, size: (text: string) => number): number {
+  const readable = json.replace(CIPHERTEXT, '');
+  return size(readable) + Math.ceil((json.length - readable.length) / 4);
 }
 
 const sum = <Item>(items: readonly Item[], measure: (item: Item) => number): number =>

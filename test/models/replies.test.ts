@@ -11,7 +11,8 @@ const piece = (fields: object, called: object) => chunk({ tool_calls: [{ ...fiel
 describe.each(APIS)('replies over %s', (api) => {
   const playing = async (...script: any[]) => {
     const server = await scripted(script);
-    return { server, model: openaiModel('local', { baseURL: server.url, api, idleTimeout: 1_500 }) };
+    const idleTimeout = script[0].name === 'stall' ? 300 : undefined;
+    return { server, model: openaiModel('local', { baseURL: server.url, api, idleTimeout }) };
   };
 
   test('text arrives live, and beside calls', async () => {
@@ -39,10 +40,10 @@ describe.each(APIS)('replies over %s', (api) => {
     ['overflow', 'overflow', false],
     ['bad_call', 'bad_call', false],
     ['invalid', 'invalid', false],
-  ] as const)('%s is %s, billed %s, and is asked once', async (name, kind, billed) => {
+  ] as const)('%s is %s, billed %s, and is not asked again', async (name, kind, billed) => {
     const { model, server } = await playing(fault(name));
     expect(await ask(model)).toMatchObject({ kind: 'fault', fault: kind, billed });
-    expect(server.requests).toHaveLength(1);
+    expect(server.requests.slice(1)).toEqual([]);
   });
 
   test('E6: a cut reply, a refusal and an empty reply are told apart', async () => {

@@ -48,9 +48,18 @@ describe('E8: toJsonSchema', () => {
     ).toEqual({ type: 'string' });
   });
 
+  test('a root that has an id still shows its type', () => {
+    expect(toJsonSchema(z.object({}).meta({ id: 'Empty' }))).toEqual({ type: 'object', properties: {} });
+    const Chain: z.ZodType = z.object({ next: z.lazy(() => Chain).optional() }).meta({ id: 'Chain' });
+    const json = toJsonSchema(Chain);
+    expect(json.type).toBe('object');
+    expect(z.fromJSONSchema(json).safeParse({ next: { next: 1 } }).success).toBe(false);
+  });
+
   test.each([
     [z.object({ order: z.object({ due: z.date().optional() }) }), /field "order.due" has type date.*z.iso.datetime/],
     [z.object({ rows: z.array(z.object({ id: z.bigint() })) }), /field "rows.id" has type bigint/],
+    [z.object({ one: z.literal(1n) }), /field "one" has type bigint/],
     [z.object({ link: z.instanceof(URL) }), /field "link" has type custom/],
     [z.set(z.string()), /the schema has type set.*z.array/],
   ])('refuses what JSON cannot carry (%#)', (schema, message) => {

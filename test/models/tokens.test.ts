@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import { countTokens as exact } from 'gpt-tokenizer/encoding/o200k_base';
 import type { Message } from '../../src/models/model';
 import { openaiModel } from '../../src/models/openai';
@@ -42,4 +43,12 @@ test('reasoning that is carried back in is counted', () => {
     { role: 'assistant', text: 'Hi', calls: [], opaque: { source: 's', data: 'x' }, hiddenTokens: 9_000 },
   ];
   for (const measure of [tokenBound, countTokens]) expect(measure(request({ messages }))).toBeGreaterThan(9_000);
+});
+
+test('encrypted reasoning is not counted as if it were text', () => {
+  const data = [{ type: 'reasoning', encrypted_content: randomBytes(3_000).toString('base64') }];
+  const messages: Message[] = [
+    { role: 'assistant', text: '', calls: [], opaque: { source: 's', data }, hiddenTokens: 400 },
+  ];
+  expect(countTokens(request({ messages })) - countTokens(request({ messages: [] }))).toBeLessThan(1_100);
 });
