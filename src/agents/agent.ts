@@ -47,7 +47,7 @@ export interface AgentOptions<Input extends z.ZodType, Output extends z.ZodType,
   output?: Output;
   /** Given at the start, for tools and `needsApproval`. It is in history, but the model never sees it. */
   context?: Context;
-  tools?: Record<string, ToolFor<z.output<NoInfer<Context>>> | AgentTool>;
+  tools?: Record<string, ToolFor<z.output<Context>> | AgentTool>;
   budget?: Budget;
   verify?:
     | Critic

@@ -84,7 +84,7 @@ test.concurrent('the temporal CLI commands of the wire contract work as shown', 
 
   await shell(start);
   await pendingOf(app.client.run(id));
-  expect((await shell(rest.join('\n'))).stdout).toMatch(/"state":"waiting"[^]*"applied":true[^]*"output":"Refunded\."/);
+  expect((await shell(rest.join('\n'))).stdout).toMatch(/"state":"waiting"[^]*applied:true[^]*"output":"Refunded\."/);
 });
 
 test.each(PAGES)('the links in %s lead somewhere', (page) => {

@@ -38,15 +38,7 @@ export const agents = {
     output: z.object({ reply: z.string(), due: z.string().transform((day) => new Date(day)) }),
     context: user,
     instructions: ({ language }, { userId }) => language + userId,
-    tools: {
-      refund,
-      inline: defineTool({
-        description: 'Takes its context from the agent',
-        input: z.object({}),
-        effect: 'read',
-        run: (_, { context }) => is<string>()(context.userId),
-      }),
-    },
+    tools: { refund },
     verify: ({ reply }, { input }) => reply.length > input.ticket,
   }),
 };
