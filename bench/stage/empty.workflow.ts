@@ -1,0 +1,3 @@
+import { answerOf } from './job';
+
+export const empty = async (job: string) => answerOf(job);
