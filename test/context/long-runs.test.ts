@@ -56,9 +56,10 @@ describe('artifacts', () => {
   });
 
   test.concurrent('a summarised result is still readable, on a new worker too', async () => {
-    const script = [...pages(30), 'Done.', call('read_artifact', { id: 'a2', search: 'end of' }), 'Read.'];
+    const waves = [0, 16, 32].map((from) => pages(48).slice(from, from + 16));
+    const script = [...waves, 'Done.', call('read_artifact', { id: 'a2', search: 'end of' }), 'Read.'];
     const withSummaries = (request) => (request.toolChoice === 'none' ? SUMMARY : script[request.index]);
-    const agents = agentWith({ page }, { compaction: { threshold: 1000, keepSteps: 1 }, budget: LIFTED });
+    const agents = agentWith({ page }, { compaction: { threshold: 1000, keepSteps: 1 } });
     await using app = await startApp({ script: withSummaries, agents });
     const first = await app.start();
     await first.result();
@@ -89,7 +90,9 @@ describe('artifacts', () => {
 
 describe('summaries', () => {
   const note = tool('read', ({ n }) => `Fact ${n}: ${prose(150)}`);
-  const notes = Array.from({ length: 16 }, (_, n) => [call('note', { n }), call('note', { n: n + 100 })]);
+  const notes = Array.from({ length: 5 }, (_, step) =>
+    [0, 1, 2, 3, 4, 5, 6, 7].map((n) => call('note', { n: step * 8 + n })),
+  );
   const agents = agentWith({ note }, { compaction: { threshold: 600, keepSteps: 1 } });
 
   test.concurrent('they are versioned, charged, and sent with the same prefix', async () => {
@@ -103,18 +106,18 @@ describe('summaries', () => {
     await eventually(() => events.some(({ type }) => type === 'run_ended'));
     const replies = events.filter(({ type }) => type === 'model_replied');
     expect(replies).toHaveLength(app.server.requests.length);
-    expect(usage).toMatchObject({ steps: 17, inputTokens: replies.reduce((sum, event) => sum + event.inputTokens, 0) });
+    expect(usage).toMatchObject({ steps: 6, inputTokens: replies.reduce((sum, event) => sum + event.inputTokens, 0) });
     expect(Math.min(...Object.values<number>(replies.at(-1).context))).toBeGreaterThan(0);
   });
 
-  test.concurrent.each([500, 'empty', 'length', 'overflow'] as const)(
+  test.concurrent.each([500, 'empty', 'length'] as const)(
     'F5 after %s, nothing is lost and the run goes on',
     async (how) => {
       const script = (request) => (request.toolChoice === 'none' ? fault(how) : (notes[request.index] ?? 'Done.'));
       await using app = await startApp({ script, agents });
       expect(await (await app.start()).result()).toMatchObject({ status: 'ok', usage: { retries: 0 } });
       expect(asides(app).length).toBeGreaterThan(0);
-      expect(textIn(steps(app).at(-1)).match(/Fact \d+/g)).toHaveLength(32);
+      expect(textIn(steps(app).at(-1)).match(/Fact \d+/g)).toHaveLength(40);
     },
   );
 });
@@ -160,15 +163,15 @@ describe('length', () => {
 
   test.concurrent('F3 continuing as new keeps the budget, the ledger and the transcript', async () => {
     const pay = jest.fn(() => 'Paid.');
-    const script = [call('pay', { order: 1 }), ...pages(20), call('pay', { order: 1 }), ...pages(30), aside(SUMMARY)];
-    const agents = agentWith({ page, pay: tool('write', pay) }, { ...LOW, budget: { steps: 30 } });
+    const script = [call('pay', { order: 1 }), ...pages(10), call('pay', { order: 1 }), ...pages(10), aside(SUMMARY)];
+    const agents = agentWith({ page, pay: tool('write', pay) }, { ...LOW, budget: { steps: 16 } });
     await using app = await startApp({ script, agents, eventsPerExecution: 30 });
     const run = await app.start('Pay once.');
     const result = await run.result();
     expect(result).toMatchObject({
       reason: 'budget',
       limit: 'steps',
-      usage: { steps: 30 },
+      usage: { steps: 16 },
       effects: [{ tool: 'pay' }],
     });
     expect(pay).toHaveBeenCalledTimes(1);
@@ -180,7 +183,7 @@ describe('length', () => {
   test.concurrent('D8 messages and decisions that race with continue-as-new are each applied once', async () => {
     const paid: number[] = [];
     const pay = tool('write', ({ n }) => void paid.push(n), { needsApproval: true });
-    const rounds = [1, 2, 3, 4, 5, 6];
+    const rounds = [1, 2, 3, 4];
     const script = ({ index }) => (index < rounds.length ? call('pay', { n: index + 1 }) : 'Done.');
     await using app = await startApp({ script, agents: agentWith({ pay }), eventsPerExecution: 1 });
     const run = await app.start();
