@@ -3,15 +3,16 @@ import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline/promises';
 import { DefaultLogger, Runtime } from '@temporalio/worker';
-import type { PendingRequest, RunEvent } from 'loopwright';
+import type { PendingRequest } from 'loopwright';
 import type { LoopwrightClient } from 'loopwright/client';
 import { createWorker } from 'loopwright/worker';
-import { startDevServer } from '../../src/dev';
-import { oneLine } from '../../src/text';
+import { eventLine } from '../../dist/cli/event-lines';
+import { asText } from '../../dist/cli/terminal';
+import { startDevServer } from '../../dist/dev';
 import { agents, CONSENT, live, SCRATCH, TASK } from './agents';
 import { Workspace } from './workspace';
 
-const say = (text: string) => console.log(oneLine(text, 600));
+const say = (text: string) => console.log(asText(text));
 
 async function main(): Promise<void> {
   say(
@@ -24,7 +25,7 @@ async function main(): Promise<void> {
   try {
     const logger = { debug() {}, info() {}, warn: console.error, error: console.error };
     const place = { address: server.address, namespace: 'default', store: join(SCRATCH, 'store') };
-    const worker = await createWorker({ agents, ...place, logger, onEvent: show });
+    const worker = await createWorker({ agents, ...place, logger, onEvent: (event) => console.log(eventLine(event)) });
     await Promise.all([worker.run(), work(worker.client).finally(() => worker.shutdown())]);
   } finally {
     await server.stop();
@@ -59,13 +60,6 @@ async function ask({ reason, nextStep }: PendingRequest): Promise<string | undef
   }
   const terminal = createInterface(process.stdin, process.stdout);
   return terminal.question('Your answer, or nothing to stop: ').finally(() => terminal.close());
-}
-
-function show(event: RunEvent): void {
-  if (event.type === 'tool_ended') console.log(`    ${oneLine(event.summary, 90)}: ${event.decision}`);
-  if (event.type !== 'model_replied') return;
-  if (event.purpose === 'summary') say('Summarised the older steps');
-  else say(`Step ${event.step}: about ${event.inputTokens} tokens sent`);
 }
 
 main().catch((error: Error) => {
