@@ -1,6 +1,6 @@
 // Runs the calls of one reply: in order, neighbours of a kind together, and each to exactly one result.
 import type { Incomplete } from '../contract';
-import { oneLine } from '../text';
+import { clip, oneLine } from '../text';
 import { budgetStop, left, timeLeft } from './budget';
 import { answerCall, settleWrite, skip } from './call-results';
 import { admitDelegation, delegate } from './children';
@@ -184,6 +184,8 @@ function endStep(state: RunState, { calls, decisions = [], halt: halted, broken 
     state.unsent.push({ kind: 'plan', text: describePlan(state.plan) });
   }
   trace(state, calls.map((call) => `${call.brief} → ${call.verdict}`).join('; '));
+  state.model.reads =
+    clip(calls.flatMap((call) => (call.kind === 'read' ? call.brief : [])).join('; '), 70) || undefined;
   if (state.cancelled) return end(state, { status: 'cancelled' });
   if (broken) return fail(state, broken.reason, broken.message);
   // A message that came while the model was asking for input may be that input.

@@ -112,7 +112,7 @@ function settle(state: RunState, call: Call, result: ChildResult, elapsedMs: num
   }
 
   const preview = 'reason' in result ? `${result.status}: ${result.reason}` : result.status;
-  const text = describeChild(result, childId(state, call.number));
+  const text = describeChild(state, call, result);
   if (wrote) weigh(state, 'new');
   else observe(state, call, { digest: fingerprint(text), gist: ok ? fingerprint(text) : preview, preview });
   const said = { content: { text }, write: wrote ? (ok ? 'done' : 'failed') : undefined } as const;
@@ -135,9 +135,10 @@ function rollUpEffects(state: RunState, call: Call, { effects, totals, settlemen
   for (const { digest, effect } of settlement.unknown) recordUnknown(state, digest, adopt(effect));
 }
 
-const CHILD_RESULT_CHARS = 32_000;
+/** Sub-agents' results pass through history, all of one reply's in one payload. */
+const RESULT_CHARS = { each: 64_000, all: 256_000 };
 
-function describeChild(result: ChildResult, id: string): string {
+function describeChild(state: RunState, call: Call, result: ChildResult): string {
   const {
     format: _format,
     usage: _usage,
@@ -152,9 +153,9 @@ function describeChild(result: ChildResult, id: string): string {
     .slice(-20)
     .map(({ tool, input, outcome }) => `${tool} ${oneLine(JSON.stringify(input), 200)}: ${outcome}`);
   const text = JSON.stringify(writes.length > 0 ? { writes, ...ending } : ending);
-  return text.length > CHILD_RESULT_CHARS
-    ? `${clip(text, CHILD_RESULT_CHARS)} [Cut. Run ${id} has the whole result.]`
-    : text;
+  const siblings = state.phase.kind === 'act' ? state.phase.calls.filter(({ kind }) => kind === 'agent').length : 1;
+  const room = Math.min(RESULT_CHARS.each, Math.floor(RESULT_CHARS.all / siblings));
+  return text.length > room ? `${clip(text, room)} [Cut. Run ${childId(state, call.number)} has the whole.]` : text;
 }
 
 /** Only tells results apart for the progress rule; workflow code has no `crypto`. */

@@ -34,11 +34,10 @@ export function modelCommand(state: RunState): Work {
   if (!purpose.purpose) prepareStep(state);
   const slot = slotOf(state);
   const { toolCalls: _toolCalls, retries: _retries, ...spendable } = remaining(state);
-  const title = { summary: 'summarise the context', closing: 'closing account', critic: 'critic', step: 'model' };
   const step = usage.steps + (purpose.purpose === 'critic' ? 0 : 1);
   return {
     kind: 'model',
-    summary: `Step ${step}: ${title[purpose.purpose ?? 'step']}${slot === 'main' ? '' : slot === 'strong' ? ' (escalated)' : ' (fallback)'}`,
+    summary: `Step ${step}: ${titleOf(state, slot, purpose.purpose)}`,
     task: {
       ...place(state),
       ...purpose,
@@ -54,6 +53,13 @@ export function modelCommand(state: RunState): Work {
       noSummary: usage.steps < (model.noSummaryBefore ?? 0) || undefined,
     },
   };
+}
+
+function titleOf({ model }: RunState, slot: ModelSlot, purpose: ModelTask['purpose']): string {
+  if (purpose) return { summary: 'summarise the context', closing: 'closing account', critic: 'critic' }[purpose];
+  const name = slot === 'main' ? 'model' : slot === 'strong' ? 'stronger model' : 'fallback model';
+  // The Temporal UI's timeline leaves out the summaries of local activities, so the next step names them.
+  return model.reads ? `${name}, after ${model.reads}` : name;
 }
 
 function prepareStep(state: RunState): void {
@@ -117,6 +123,7 @@ function onReply(state: RunState, report: Extract<ModelReport, { kind: 'replied'
   state.usage.steps += 1;
   state.model.lastSpent = report.spent;
   delete state.model.mustShrink;
+  delete state.model.reads;
   state.model.hiddenThrough = report.hiddenThrough ?? 0;
   advanceTranscript(state, report.head);
   const decision = reply.kind === 'calls' ? 'call_tools' : reply.kind === 'answer' ? 'answer' : 'unusable';

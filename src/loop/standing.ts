@@ -15,11 +15,12 @@ export function stand(state: RunState, call: Failed, outcome: StandingFailure['o
   if (state.standing.length >= MAX.standingFailures) halt(state, standingStop(state));
 }
 
-export function clearBySuccess(state: RunState, call: Failed): void {
-  if (state.standing.length === 0) return;
-  // A neighbour in the same reply that happens to finish later says nothing about the failure.
-  state.standing = state.standing.filter(({ tool, digest, knownAfter }) =>
-    digest === undefined ? tool !== call.tool || call.number <= knownAfter : digest !== call.digest,
+export function clearBySuccess(state: RunState, call: Call): void {
+  // Reads of one reply finish in any order, so only a later reply's read counts as the tool's next.
+  const isNext = ({ tool, knownAfter }: StandingFailure) =>
+    tool === call.tool && (call.kind === 'write' || call.number > knownAfter);
+  state.standing = state.standing.filter((failure) =>
+    failure.digest ? failure.digest !== call.digest : !isNext(failure),
   );
 }
 

@@ -161,6 +161,8 @@ export interface ModelState {
   /** Results up to this call are no longer shown in full. */
   hiddenThrough: number;
   slowTools: string[];
+  /** The last step's reads, in brief. */
+  reads?: string;
 }
 
 export type WriteRecord = [outcome: Effect['outcome'], call: number, runs: number];

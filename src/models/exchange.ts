@@ -16,9 +16,6 @@ const IDLE_MS = { thinking: 240_000, writing: 60_000 };
 const LINGER_MS = 250;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
-/** Marks a request that may call no tool and has none, since servers refuse `tool_choice` on its own. */
-export const TOOL_CHOICE_HEADER = 'x-loopwright-tool-choice';
-
 export interface Line {
   client: OpenAIClient;
   endpoint: Endpoint;
@@ -42,7 +39,7 @@ export async function exchange(
   });
   let broken: ModelReply | ModelFault | undefined;
   try {
-    await readBody(await post(line, request, body, watch.signal), draft, reader, watch.heard);
+    await readBody(await post(line, body, watch.signal), draft, reader, watch.heard);
   } catch (thrown) {
     broken = sortThrown(thrown);
   } finally {
@@ -60,9 +57,8 @@ export async function exchange(
   return (!draft.ended && broken) || fault('transient', `the reply ended before it was finished${hint}`, true);
 }
 
-async function post({ client, endpoint, protocol }: Line, request: ModelRequest, body: Buffer, signal: AbortSignal) {
-  const bare = request.toolChoice === 'none' && request.tools.length === 0;
-  const headers = { 'content-type': 'application/json', ...(bare && { [TOOL_CHOICE_HEADER]: 'none' }) };
+async function post({ client, endpoint, protocol }: Line, body: Buffer, signal: AbortSignal) {
+  const headers = { 'content-type': 'application/json' };
   // The Azure client finds the deployment's name in the metadata when it cannot read the body.
   const options = {
     body,

@@ -1,7 +1,6 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { TOOL_CHOICE_HEADER } from '../models/exchange';
 import type { Script, ScriptRequest } from './script';
 import { HTTP_ERRORS, pause, ScriptPlayer, type Played, type PlayedReply } from './script-player';
 import { frame, sse, type Framed } from './wire-replies';
@@ -56,8 +55,7 @@ async function serve(player: ScriptPlayer, incoming: IncomingMessage, response: 
   const json = Buffer.concat(await incoming.toArray()).toString();
   let request: ScriptRequest;
   try {
-    const read = readRequest(api, json);
-    request = player.receive(incoming.headers[TOOL_CHOICE_HEADER] === 'none' ? { ...read, toolChoice: 'none' } : read);
+    request = player.receive(readRequest(api, json));
   } catch (error) {
     return void sendError(response, player.refuse(`Malformed request: ${(error as Error).message}.`));
   }

@@ -18,6 +18,7 @@ import type { ChildResult, Command } from '../loop/tasks';
 import { resultOf } from '../loop/views';
 import { perform } from './activities';
 import { childCancelled, childWaiting, parentDecided, runChild, tell } from './children';
+import { waitSummary } from './display';
 import { setHandlers } from './handlers';
 import { memoToCarry, Publisher } from './publisher';
 
@@ -94,7 +95,8 @@ class Execution {
       this.#publisher.publish();
       if (state.phase.kind === 'ended') return condition(() => this.#isQuiet());
       const at = wakeAt(state);
-      await (at === undefined ? condition(changed) : condition(changed, Math.max(1, at - Date.now())));
+      if (at === undefined) await condition(changed);
+      else await condition(changed, Math.max(1, at - Date.now()), { summary: waitSummary(state) });
     }
   }
 

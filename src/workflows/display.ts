@@ -10,8 +10,11 @@ const code = (text: string, max: number): string => `\`${oneLine(text, max).repl
 export function asSummary(summary: string): string {
   const at = summary.indexOf(': ') + 2;
   const rest = summary.slice(at);
-  return at < 2 || /^[a-z ()]*$/.test(rest) ? summary : summary.slice(0, at) + code(rest, 120);
+  return at < 2 || /^[a-z ]*$/.test(rest) ? summary : summary.slice(0, at) + code(rest, 120);
 }
+
+export const waitSummary = ({ requests: [first] }: RunState): string =>
+  first ? asSummary(`Waiting for a person: ${first.request.summary}`) : 'Waiting to try again';
 
 export function detailsOf(state: RunState, namespace: string): string {
   const { phase, limits, usage, requests } = state;

@@ -38,7 +38,7 @@ describe.each(['process', 'chat', 'responses'] as const)('a script played in %s'
     const output = toJsonSchema(z.object({ pass: z.boolean(), notes: z.array(z.string()) }));
     const text = async (overrides: object) => (await ask(model, overrides)).message.text;
     expect(await text({ toolChoice: 'none' })).toBe('Closing words');
-    expect(await text({ toolChoice: 'none', tools: [] })).toBe(DEFAULT_ASIDE);
+    expect(await text({ toolChoice: 'none' })).toBe(DEFAULT_ASIDE);
     expect(await text({ toolChoice: 'none', output })).toBe('{"pass":true,"notes":[]}');
     expect(await text({ tools: [] })).toBe('Step');
     player.assertDone();
