@@ -1,5 +1,5 @@
 import pino from 'pino';
-import { maskText, secretsIn } from './mask';
+import { type Known, maskText, secretsIn } from './mask';
 
 /** The part of pino's interface that Loopwright uses. */
 export type Logger = Record<'debug' | 'info' | 'warn' | 'error', (fields: object, message: string) => void>;
@@ -8,11 +8,12 @@ export const defaultLogger = (): Logger =>
   pino({ name: 'loopwright', level: process.env.LOOPWRIGHT_LOG_LEVEL ?? 'info' });
 
 /** An exception as the worker's log shows it. Nowhere else does, since its text may hold secrets. */
-export function describeError(error: unknown, known: readonly string[] = []): string {
+export function describeError(error: unknown, known: Known = { values: secretsIn(process.env) }): string {
   const lines: string[] = [];
   for (let cause = error; cause !== undefined && cause !== null && lines.length < 4; cause = (cause as Error).cause) {
     const { stack, message } = cause as Partial<Error>;
-    lines.push(String(stack ?? message ?? (typeof cause === 'object' ? 'An object was thrown' : cause)).slice(0, 4000));
+    const text = String(stack ?? message ?? (typeof cause === 'object' ? 'An object was thrown' : cause));
+    lines.push(maskText(text, known, 4000));
   }
-  return maskText(lines.join('\nCaused by: '), [...known, ...secretsIn(process.env)]);
+  return lines.join('\nCaused by: ');
 }

@@ -1,7 +1,7 @@
 import { Client } from '@temporalio/client';
 import { type InjectedSinks, NativeConnection, Worker, type WorkerOptions } from '@temporalio/worker';
 import { createActivities, HEARTBEAT_MS } from './activities';
-import { createHost } from './activities/host';
+import { createHost, type Host } from './activities/host';
 import type { Agents } from './agents/agent';
 import { buildCatalog } from './agents/catalog';
 import { workflowCode } from './bundle';
@@ -12,6 +12,8 @@ import { LoopwrightError, refuseUnknownOptions } from './errors';
 import { defaultLogger, type Logger } from './log';
 import { loadSettings, type Settings, SETTINGS_OPTIONS, type SettingsOptions } from './settings';
 import { namespaceIdOf } from './store/origin';
+import { logEvent } from './telemetry/event-log';
+import { flushTelemetry } from './telemetry/telemetry';
 import type { EventSinks } from './workflows/publisher';
 
 export { WORKFLOW_BUNDLE_PATH } from './bundle';
@@ -76,7 +78,7 @@ export async function createWorker<A extends Agents>(options: CreateWorkerOption
     }));
   // What the caller made is the caller's to close.
   const close = () =>
-    Promise.all([options.connection ?? connection.close(), typeof rest.store === 'object' || store.close()]);
+    Promise.all([flushTelemetry(), options.connection ?? connection.close(), typeof rest.store === 'object' || store.close()]);
   try {
     const client = new Client({ connection, namespace, dataConverter });
     const [indexed, namespaceId] = await Promise.all([hasSearchAttributes(client), namespaceIdOf(client)]);
@@ -97,7 +99,7 @@ export async function createWorker<A extends Agents>(options: CreateWorkerOption
       taskQueue,
       dataConverter,
       activities: { ...temporal.activities, ...createActivities(host) },
-      sinks: { ...temporal.sinks, ...eventSinks(log, onEvent) },
+      sinks: { ...temporal.sinks, ...eventSinks(host, onEvent) },
     });
     return {
       run: () => worker.run().finally(close),
@@ -131,14 +133,18 @@ const hasSearchAttributes = (client: Client): Promise<true | undefined> =>
     () => undefined,
   );
 
-function eventSinks(log: Logger, onEvent: CreateWorkerOptions<Agents>['onEvent']): InjectedSinks<EventSinks> {
+function eventSinks(
+  { log, telemetry }: Host,
+  onEvent: CreateWorkerOptions<Agents>['onEvent'],
+): InjectedSinks<EventSinks> {
   return {
     loopwright: {
       events: {
-        fn({ workflowId }, agent, events) {
+        fn(_, source, events) {
           for (const event of events) {
-            log.info({ runId: workflowId, agent, ...event }, event.type);
-            onEvent?.(event, { id: workflowId, agent });
+            logEvent(log, source, event);
+            telemetry.record(source, event);
+            onEvent?.(event, { id: source.id, agent: source.agent });
           }
         },
       },

@@ -16,11 +16,13 @@ import {
 } from '../loop/context';
 import type { Limits } from '../loop/state';
 import type { Mishap, ModelOutcome, ModelResult, ModelSlot, ModelTask, Settings, Timed } from '../loop/tasks';
+import { maskText } from '../mask';
 import type { Message, Model, ModelFault, ModelReply, ModelRequest } from '../models/model';
 import { clip, oneLine } from '../text';
 import { withDeadline } from './deadline';
 import { type Host, type Job, persist, requireStore, storeMishap } from './host';
 import { LiveTextWriter } from './live-text';
+import { knownIn, learn } from './known';
 import { openRun } from './open-run';
 import { readReply } from './read-reply';
 import { Account } from './spending';
@@ -54,8 +56,18 @@ export async function callModel(host: Host, task: ModelTask, job: Job): Promise<
   if ('kind' in turn) return turn;
   const account = new Account(turn.request, turn.left, turn.transcript.calibration);
   for (const slot of task.unbilled ?? []) account.chargeReservation(modelFor(turn.agent, slot, task.purpose));
+  const traceparent = task.open && !task.open.parent ? host.telemetry.begin(task, job.runId) : undefined;
+  if (traceparent) turn.task = { ...task, traceparent };
   const result = await ask(turn, account);
-  return { ...result, model: turn.model.name, ms: Date.now() - began, spent: account.spent, opened: turn.opened };
+  host.telemetry.charged(task.agent, turn.model, account.spent);
+  return {
+    ...result,
+    model: turn.model.name,
+    ms: Date.now() - began,
+    spent: account.spent,
+    opened: turn.opened,
+    traceparent,
+  };
 }
 
 export const unknownAgent = ({ agents }: Host, name: string): Mishap => ({
@@ -81,7 +93,10 @@ async function prepare(host: Host, task: ModelTask, job: Job): Promise<Turn | Mi
   requireStore(host, task.store);
   const opened = task.open && (await openRun(host, job, agent, task.key, task.open));
   if (opened && 'kind' in opened) return opened;
-  const transcript = opened?.transcript ?? (await host.transcripts.load(task.key, task.head ?? ''));
+  const transcript = learn(
+    opened?.transcript ?? (await host.transcripts.load(task.key, task.head ?? '')),
+    task.sensitive ?? [],
+  );
   const entries = [...(opened?.entries ?? []), ...(await host.transcripts.resolve(task.key, transcript, task.add))];
 
   const model = modelFor(agent, task.slot, task.purpose);
@@ -172,7 +187,7 @@ async function ask(turn: Turn, account: Account): Promise<Result> {
   }
 
   const request = { ...turn.request, maxOutputTokens: reservation.replyCap };
-  const reply = await generate(turn, request);
+  const reply = await turn.host.telemetry.modelCall(task, job.runId, model, () => generate(turn, request));
   if (reply.kind === 'fault' && reply.billed) account.chargeReservation(model);
   if (reply.kind === 'fault' && (reply.fault !== 'bad_call' || task.purpose)) return readFault(turn, reply, request);
   if (reply.kind === 'reply') account.chargeReply(model, reply.message, request.maxOutputTokens, reply.usage);
@@ -214,14 +229,16 @@ function addEntry(turn: Turn, entry: Entry): void {
 const SMALLEST_USEFUL_CAP = 512;
 
 function readFault(
-  { context }: Turn,
-  { fault, message, retryAfterMs }: ModelFault,
+  { host, agent, transcript, context }: Turn,
+  { fault, message: words, retryAfterMs }: ModelFault,
   { maxOutputTokens }: ModelRequest,
 ): Result {
+  // Providers quote the request.
+  const message = maskText(words, knownIn(host, agent, transcript));
   if (fault !== 'overflow')
     return { kind: 'fault', fault: fault === 'bad_call' ? 'transient' : fault, message, retryAfterMs };
   // Some servers count the reply cap against the window, and then quote it.
-  const capIsToBlame = maxOutputTokens > SMALLEST_USEFUL_CAP && new RegExp(`\\b${maxOutputTokens}\\b`).test(message);
+  const capIsToBlame = maxOutputTokens > SMALLEST_USEFUL_CAP && new RegExp(`\\b${maxOutputTokens}\\b`).test(words);
   if (capIsToBlame) return { kind: 'overflow', message, replyCap: Math.floor(maxOutputTokens / 2) };
   return { kind: 'overflow', message, overflowAt: sizeOf(context) };
 }

@@ -4,6 +4,8 @@ import { LoopwrightError } from '../errors';
 import { describeError, type Logger } from '../log';
 import type { Mishap, Settings } from '../loop/tasks';
 import { DamagedObjectError, StoreUnavailableError } from '../store/objects';
+import { secretsIn } from '../mask';
+import { Telemetry } from '../telemetry/telemetry';
 import type { Store } from '../store/store';
 import { Transcripts } from './transcripts';
 
@@ -18,6 +20,9 @@ export interface Host {
   namespaceId?: string;
   startedAt: number;
   log: Logger;
+  telemetry: Telemetry;
+  /** From the environment, to be masked. */
+  secrets: string[];
   /** The worker's part of every new run's settings. */
   settings: Pick<Settings, 'indexed' | 'eventsPerExecution' | 'uncached'>;
   /** Reads that have overrun as local activities here, as `agent tool`. */
@@ -34,7 +39,15 @@ export async function createHost(
       { cause },
     );
   });
-  return { ...parts, storeId, transcripts: new Transcripts(parts.store), startedAt: Date.now(), slowTools: new Set() };
+  return {
+    ...parts,
+    storeId,
+    transcripts: new Transcripts(parts.store),
+    startedAt: Date.now(),
+    slowTools: new Set(),
+    telemetry: new Telemetry(parts.agents),
+    secrets: secretsIn(process.env),
+  };
 }
 
 /** One execution of an activity. */

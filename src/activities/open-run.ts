@@ -6,10 +6,12 @@ import { combineLimits, readBudget, toMs } from '../loop/budget';
 import type { Entry } from '../loop/context';
 import type { Limits } from '../loop/state';
 import type { Mishap, ModelTask, Settings } from '../loop/tasks';
+import { type Known, sensitiveValues } from '../mask';
 import { parseInput } from '../models/schema';
 import { locate } from '../store/objects';
 import { HOOK_TIMEOUT_MS, runBounded } from './deadline';
 import { type Host, type Job, requireStore } from './host';
+import { knownIn, latest, valuesIn } from './known';
 import { begin, type Opening, type Transcript } from './transcripts';
 
 type Open = NonNullable<ModelTask['open']>;
@@ -36,11 +38,17 @@ export async function openRun(
   const unpriced = settings.limits.usd !== undefined && agent.unpriced();
   if (unpriced) return invalid(`budget.usd ${priceRemedy(unpriced)}`);
 
-  const inherited = parent && (await host.transcripts.load(parent.transcript.key, parent.transcript.head)).opening;
-  const given = { input: request.input, context: (inherited ?? request).context ?? undefined };
+  const inherited = parent && (await host.transcripts.load(parent.transcript.key, parent.transcript.head));
+  const given = { input: request.input, context: (inherited?.opening ?? request).context ?? undefined };
   const parsed = await parseOpening(agent, given);
   if (typeof parsed === 'string') return invalid(parsed);
-  const instructions = await instructionsFor(host, job, agent, parsed);
+  const previous = earlier?.head ? await host.transcripts.load(key, earlier.head) : undefined;
+  const sensitive = [
+    ...latest([inherited, previous].flatMap((other) => (other ? valuesIn(other) : []))),
+    ...sensitiveValues(given.input, agent.sensitive.input),
+    ...sensitiveValues(given.context, agent.sensitive.context),
+  ];
+  const instructions = await instructionsFor(host, job, agent, parsed, knownIn(host, agent, undefined, sensitive));
   if (typeof instructions !== 'string') return instructions;
 
   const opening: Opening = {
@@ -53,8 +61,9 @@ export async function openRun(
     agent: agent.name,
     instructions,
     ...given,
+    sensitive: sensitive.length > 0 ? sensitive : undefined,
   };
-  const before = earlier?.head ? await host.transcripts.load(key, earlier.head) : begin(opening);
+  const before = previous ?? begin(opening);
   const carried = await host.transcripts.resolve(key, before, earlier?.unsent ?? []);
   const hasResults = before.lastCall > 0 || carried.some((entry) => entry.kind === 'result');
   const goal = typeof parsed.input === 'string' ? parsed.input : JSON.stringify(request.input);
@@ -89,12 +98,18 @@ export async function parseOpening(
   return parsed;
 }
 
-async function instructionsFor(host: Host, job: Job, agent: ReadyAgent, run: { input: unknown; context: unknown }) {
+async function instructionsFor(
+  host: Host,
+  job: Job,
+  agent: ReadyAgent,
+  run: { input: unknown; context: unknown },
+  known: Known,
+) {
   const { instructions } = agent.definition;
   if (typeof instructions === 'string') return instructions;
   const ran = await runBounded(HOOK_TIMEOUT_MS, undefined, () => instructions(run.input, run.context));
   if ('value' in ran && typeof ran.value === 'string') return ran.value;
-  const error = 'error' in ran ? describeError(ran.error) : 'It timed out or did not return text.';
+  const error = 'error' in ran ? describeError(ran.error, known) : 'It timed out or did not return text.';
   host.log.error({ runId: job.runId, agent: agent.name, error }, 'The instructions function failed');
   return invalid("The agent's instructions function failed on this input; the worker log has the cause.");
 }

@@ -6,6 +6,7 @@ import { maskedLine } from '../mask';
 import type { AssistantMessage, ModelFault, ModelReply } from '../models/model';
 import { parseInput } from '../models/schema';
 import { clip, isRecord } from '../text';
+import { knownIn } from './known';
 import { type Planning, planCalls } from './plan-calls';
 
 interface Read {
@@ -34,11 +35,11 @@ export async function readReply(planning: Planning, reply: ModelReply | ModelFau
     return unusable(`A reply may make ${MAX.callsInReply} calls, so none was run: make fewer at a time.`, message);
   }
   if (message.calls.length > 0) {
-    const { calls, hidden } = await planCalls(planning, message.calls);
+    const calls = await planCalls(planning, message.calls);
     const text = maskedLine(
       message.text,
       calls.some((call) => call.gated || call.repeat) ? REASON_CHARS : TEXT_CHARS,
-      hidden,
+      knownIn(planning.host, planning.agent, planning.transcript),
     );
     return { reply: { kind: 'calls', calls }, kept: message, text: text || undefined };
   }

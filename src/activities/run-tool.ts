@@ -7,11 +7,12 @@ import { toMs } from '../loop/budget';
 import { readArtifact } from '../loop/context';
 import { callId } from '../loop/entries';
 import type { ToolOutcome, ToolTask } from '../loop/tasks';
-import { hideFields } from '../mask';
+import { sensitiveValues } from '../mask';
 import { type Arguments, readArguments, readCall } from './arguments';
 import { unknownAgent } from './call-model';
 import { type Bounded, runBounded } from './deadline';
 import { type Host, type Job, requireStore, storeMishap } from './host';
+import { knownIn } from './known';
 import { contextFor } from './open-run';
 import { needsApproval } from './plan-calls';
 import { type Attempted, reportResult } from './tool-results';
@@ -27,14 +28,26 @@ export async function runTool(host: Host, task: ToolTask, job: Job): Promise<Too
   const agent = host.agents.get(task.agent);
   if (!agent) return unknownAgent(host, task.agent);
   const began = Date.now();
+  let transcript: Transcript;
   let attempted: Attempted | ToolOutcome;
   try {
     requireStore(host, task.store);
-    attempted = await attempt(host, job, agent, task, await host.transcripts.load(task.key, task.head ?? ''));
+    transcript = await host.transcripts.load(task.key, task.head ?? '');
+    attempted = await attempt(host, job, agent, task, transcript);
   } catch (error) {
     return storeMishap(host, job, error);
   }
-  return 'ended' in attempted ? reportResult(host, job, agent, task, attempted, Date.now() - began) : attempted;
+  if (!('ended' in attempted)) return attempted;
+  // Arguments that a person edited are not in the transcript yet.
+  const edited =
+    task.approved && attempted.call && sensitiveValues(attempted.call.input, attempted.call.tool.sensitive);
+  const known = knownIn(host, agent, transcript, edited);
+  if ('thrown' in attempted)
+    host.log.error(
+      { runId: job.runId, tool: task.tool, error: describeError(attempted.thrown, known) },
+      'A tool threw',
+    );
+  return reportResult(host, job, agent, task, attempted, { ms: Date.now() - began, known });
 }
 
 async function attempt(
@@ -62,23 +75,29 @@ async function attempt(
   const timeout = Math.min(ownTimeout, task.timeLeft ?? Infinity, task.quick ? QUICK_MS : Infinity);
   const idempotencyKey = task.idempotencyKey ?? `${task.key}-${callId(task.call)}`;
   // Cancellation and shutdown never abort a write that has started: that would make its outcome unknown.
-  const ran = await runBounded(timeout, task.write ? undefined : job.signal, async (signal) => {
-    const call = {
-      idempotencyKey,
-      signal,
-      context: await contextFor(agent, read.tool, transcript.opening),
-      runId: job.runId,
-    };
-    return task.reconcile ? tool.reconcile?.(read.value, call) : tool.run(read.value, call);
-  });
+  const run = () =>
+    runBounded(timeout, task.write ? undefined : job.signal, async (signal) => {
+      const call = {
+        idempotencyKey,
+        signal,
+        context: await contextFor(agent, read.tool, transcript.opening),
+        runId: job.runId,
+      };
+      return task.reconcile ? tool.reconcile?.(read.value, call) : tool.run(read.value, call);
+    });
+  const ran = await host.telemetry.toolCall(task, { runId: job.runId, callId: callId(task.call) }, run, errorTypeOf);
   if ('stopped' in ran && ran.stopped === 'interrupted')
     return { kind: 'not_started', reason: 'The read was interrupted.' };
   if ('stopped' in ran && task.quick && timeout === QUICK_MS) {
     host.slowTools.add(`${agent.name} ${task.tool}`);
     return { kind: 'deferred', slow: true };
   }
-  if ('error' in ran && !isToolError(ran.error)) logFailure(host, job, read, ran.error);
-  return { ...(task.reconcile ? readReconciliation(ran, tool) : readRun(ran, tool, timeout)), call: read };
+  const unexpected = 'error' in ran && !isToolError(ran.error) && { thrown: ran.error };
+  return {
+    ...(task.reconcile ? readReconciliation(ran, tool) : readRun(ran, tool, timeout)),
+    ...unexpected,
+    call: read,
+  };
 }
 
 function readRun(ran: Bounded<unknown>, tool: Tool, timeout: number): Attempted {
@@ -98,10 +117,9 @@ function readReconciliation(ran: Bounded<unknown>, tool: Tool): Attempted {
   return { ended: 'threw', message: 'reconcile could not tell.' };
 }
 
-function logFailure(host: Host, job: Job, { tool, input }: Arguments, error: unknown): void {
-  const hidden: string[] = [];
-  JSON.stringify(input, hideFields(tool.sensitive, hidden));
-  host.log.error({ runId: job.runId, tool: tool.name, error: describeError(error, hidden) }, 'A tool threw');
+function errorTypeOf(ran: Bounded<unknown>): string | undefined {
+  if ('stopped' in ran) return ran.stopped === 'deadline' ? 'timeout' : 'interrupted';
+  return 'error' in ran ? (isToolError(ran.error) ? 'tool_error' : 'exception') : undefined;
 }
 
 async function fetchArtifact(

@@ -5,14 +5,14 @@ import { describeError } from '../log';
 import { presentResult } from '../loop/context';
 import { MAX } from '../loop/limits';
 import type { ToolOutcome, ToolReport, ToolTask } from '../loop/tasks';
-import { hideFields, maskedLine } from '../mask';
+import { type Known, maskedLine } from '../mask';
 import { clip } from '../text';
 import type { Arguments } from './arguments';
 import { type Host, type Job, persist, storeMishap } from './host';
 import { fingerprintResult } from './novelty';
 import type { StoredResult } from './transcripts';
 
-export type Attempted = { call?: Arguments } & (
+export type Attempted = { call?: Arguments; thrown?: unknown } & (
   | { ended: 'returned'; output: unknown; view?: (output: unknown) => unknown }
   | { ended: 'declined' | 'threw'; message: string; retryable?: boolean }
 );
@@ -27,23 +27,21 @@ export async function reportResult(
   agent: ReadyAgent,
   task: ToolTask,
   attempted: Attempted,
-  ms: number,
+  { ms, known }: { ms: number; known: Known },
 ): Promise<ToolOutcome> {
   const warn = (error: unknown) =>
     host.log.warn(
-      { runId: job.runId, tool: task.tool, error: describeError(error) },
+      { runId: job.runId, tool: task.tool, error: describeError(error, known) },
       'A result could not be shown as intended',
     );
   const { kind, whole, view } = await textOf(attempted, task, warn);
   const text = presentResult({ call: task.call, whole, view }, agent.compaction.resultChars);
-  const hidden: string[] = [];
-  if (attempted.call) JSON.stringify(attempted.call.input, hideFields(attempted.call.tool.sensitive, hidden));
   const report: ToolReport = {
     kind,
     content: { text },
     ms,
     size: whole.length,
-    preview: maskedLine(text, PREVIEW_CHARS, hidden),
+    preview: maskedLine(text, PREVIEW_CHARS, known),
     ...fingerprintResult(whole, attempted.call?.input),
     retryable: ('retryable' in attempted && attempted.retryable) || undefined,
   };

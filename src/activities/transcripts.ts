@@ -14,6 +14,8 @@ export interface Opening extends Origin {
   instructions: string;
   input: unknown;
   context?: unknown;
+  /** The values to mask in the input and context, and those of the runs that this one follows or works for. */
+  sensitive?: string[];
 }
 
 /** What the provider counted for the last request, beside our bound for it. */
@@ -34,6 +36,8 @@ export interface Segment {
   previous?: Ref;
   entries: Entry[];
   calibration?: Calibration;
+  /** All of them, when they have changed or there is a snapshot. */
+  sensitive?: string[];
   snapshot?: { context: Context; lastCall: number; opening?: Ref; earlier?: Landmark };
 }
 
@@ -47,6 +51,10 @@ export interface Transcript {
   landmark?: Landmark;
   calibration?: Calibration;
   lastReply?: AssistantMessage;
+  /** The values that calls have had in sensitive fields. */
+  sensitive?: string[];
+  /** `sensitive` has changed since the last segment. */
+  learned?: true;
 }
 
 /** A tool result too long for history. `whole` is there when the model is shown less. */
@@ -120,6 +128,7 @@ export class Transcripts {
     if (!from.openingRef) segment.opening = from.opening;
     // A follow-up starts with a snapshot, so that it never has to walk the earlier run's chain.
     const context = rewritten ?? (segment.opening && from.head ? append(from.context, entries) : undefined);
+    if (context || from.learned) segment.sensitive = from.sensitive;
     if (context) {
       segment.snapshot = {
         context,
@@ -194,7 +203,7 @@ export class Transcripts {
 
 export const begin = (opening: Opening): Transcript => ({ opening, context: emptyContext(), lastCall: 0 });
 
-function extend(from: Transcript, head: Ref, { entries, snapshot, calibration }: Segment): Transcript {
+function extend(from: Transcript, head: Ref, { entries, snapshot, calibration, sensitive }: Segment): Transcript {
   const lastCall = snapshot?.lastCall ?? lastCallIn(entries, from.lastCall);
   return {
     head,
@@ -204,6 +213,7 @@ function extend(from: Transcript, head: Ref, { entries, snapshot, calibration }:
     lastCall,
     landmark: snapshot ? { ref: head, lastCall } : from.landmark,
     calibration,
+    sensitive: sensitive ?? from.sensitive,
     lastReply: entries.findLast((entry) => entry.kind === 'reply')?.message,
   };
 }

@@ -11,6 +11,7 @@ import { isRecord } from '../text';
 import type { Agent, Agents } from './agent';
 import { type BuiltIn, builtIns } from './built-ins';
 import { checkDefinition, refuseDefinition } from './check';
+import { type Sensitive, sensitiveFields, sensitiveIn } from './sensitive';
 import type { AgentTool, Tool } from './tool';
 
 export type Catalog = ReadonlyMap<string, ReadyAgent>;
@@ -24,6 +25,7 @@ export interface ReadyAgent {
   tools: ReadonlyMap<string, ReadyTool>;
   specs: ToolSpec[];
   specTokens: number;
+  sensitive: Sensitive;
   /** Providers want an object at the root, so any other output is asked for as `{ value }`. */
   output?: { json: JsonSchema; wrapped: boolean };
   /** A model of this agent, or of one below it, with no known price. */
@@ -85,6 +87,11 @@ function prepareAgent(name: string, definition: Agent, all: ReadonlyMap<string, 
     fallbacks: [definition.fallback ?? []].flat(),
     tools: new Map(tools.map(({ tool }) => [tool.name, tool])),
     specs,
+    sensitive: sensitiveIn(
+      name,
+      definition,
+      own.map(({ tool }) => tool),
+    ),
     specTokens: roughTokens(JSON.stringify(specs)),
     output: definition.output && prepareOutput(name, definition.output),
     unpriced: () => modelsBelow(definition, all).find((model) => !model.price),
@@ -185,18 +192,10 @@ function offeredBuiltIns(agent: Agent, own: ReadyTool[]): Prepared[] {
 /** The enum values anywhere in a schema, and the names of its sensitive fields. */
 function survey(schema: z.ZodType): Pick<ReadyTool, 'enums' | 'sensitive'> {
   const enums = new Set<unknown>();
-  const sensitive = new Set<string>();
   JSON.stringify(z.toJSONSchema(schema, { io: 'input', unrepresentable: 'any' }), (key, value: unknown) => {
     if (key === 'enum' && Array.isArray(value)) for (const item of value) enums.add(item);
     if (key === 'const') enums.add(value);
-    if (key === 'properties' && isRecord(value)) {
-      for (const [field, shape] of Object.entries(value)) if (isSensitive(shape)) sensitive.add(field);
-    }
     return value;
   });
-  return { enums, sensitive };
+  return { enums, sensitive: sensitiveFields(schema) };
 }
-
-/** Wrappers such as `.nullable()` and `.array()` move the mark down a level. */
-const isSensitive = (shape: unknown): boolean =>
-  isRecord(shape) && (shape.sensitive === true || [shape.items, shape.anyOf, shape.oneOf].flat().some(isSensitive));

@@ -14,7 +14,10 @@ import { type Call, freshAttempt, type RunState } from './state';
 import type { ToolOutcome, ToolReport } from './tasks';
 
 type Said = Omit<Extract<Addition, { kind: 'result' }>, 'kind' | 'call'>;
-type Measured = Partial<Pick<ToolReport, 'ms' | 'size' | 'preview'>>;
+type Measured = Partial<Pick<ToolReport, 'ms' | 'size' | 'preview'>> & {
+  /** For the event, in place of a note that is not fit to show. */
+  reason?: string;
+};
 
 /** Gives a call its one result. */
 export function answerCall(
@@ -28,7 +31,7 @@ export function answerCall(
   call.verdict = decision;
   call.result = { kind: 'result', call: call.number, ...said };
   withdraw(state, (open) => open.call === call.number);
-  const { ms = 0, size = 0, preview } = measured;
+  const { ms = 0, size = 0, preview, reason = said.note } = measured;
   if (preview !== undefined) pushBounded(state.findings, `${call.brief} gave "${preview}"`, KEPT.findings);
   emit(state, {
     type: 'tool_ended',
@@ -38,7 +41,7 @@ export function answerCall(
     durationMs: ms,
     resultSize: size,
     decision,
-    reason: said.note && oneLine(said.note, 160),
+    reason: reason && oneLine(reason, 160),
     preview,
   });
 }

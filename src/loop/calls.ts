@@ -91,8 +91,9 @@ function admit(state: RunState, phase: ActPhase, call: Call): void {
   const error =
     call.kind === 'plan' ? changePlan(state, call) : (call.error ?? (needsPlan(state) ? NO_PLAN : undefined));
   if (error) {
-    observe(state, call, { digest: 'invalid', gist: 'invalid', preview: oneLine(error, 120) });
-    return answerCall(state, call, 'invalid', { note: `Error: ${error}` });
+    const shown = new Map(call.masks).get(error) ?? error;
+    observe(state, call, { digest: 'invalid', gist: 'invalid', preview: oneLine(shown, 120) });
+    return answerCall(state, call, 'invalid', { note: `Error: ${error}` }, { reason: `Error: ${shown}` });
   }
   if (call.kind === 'plan') return answerCall(state, call, 'done', { note: 'Plan saved.' });
 

@@ -109,7 +109,7 @@ export function readDecision(state: RunState, decision: 'approved' | 'rejected',
   const added = budget && readBudget(budget);
   const verdict = { ...rest, decision, budget: typeof added === 'object' ? portableLimits(added) : undefined };
   const { agent, tool = '' } = open.request;
-  return input === undefined ? { verdict } : { verdict, edit: { agent, key: open.key, tool, input } };
+  return input === undefined ? { verdict } : { verdict, edit: { agent, key: open.key, head: open.head, tool, input } };
 }
 
 export function readLateDecision(

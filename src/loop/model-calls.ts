@@ -44,6 +44,7 @@ export function modelCommand(state: RunState): Work {
       step,
       open: opening && { ...opening, parent: parent && { share: parent.share, transcript: parent.transcript } },
       add: state.unsent,
+      sensitive: state.unsentSensitive,
       left: state.settings && spendable,
       slot: slot === 'main' ? undefined : slot,
       unbilled: model.unbilled.length > 0 ? model.unbilled : undefined,
@@ -82,6 +83,7 @@ export function onModelReport(state: RunState, report: ModelReport): void {
     state.settings = report.opened;
     state.limits = report.opened.limits;
   }
+  if (report.traceparent) state.traceparent = report.traceparent;
   charge(state.usage, report.spent);
   state.model.unbilled = [];
   switch (report.kind) {
@@ -115,6 +117,7 @@ const pendingAnswer = ({ phase }: RunState) => (phase.kind === 'check' ? phase.a
 function advanceTranscript(state: RunState, head: string): void {
   state.head = head;
   state.unsent = [];
+  delete state.unsentSensitive;
   delete state.opening;
 }
 

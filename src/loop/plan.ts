@@ -33,8 +33,16 @@ export function changePlan(state: RunState, call: Call): string | undefined {
   // Planning observes nothing, so it never resets the count of stalls; planning over and over adds to it.
   if (!advanced) state.progress.quote = `${call.brief} did not advance the plan`;
   weigh(state, advanced ? 'neutral' : 'reworded');
-  emit(state, { type: 'plan_changed', plan: state.plan });
+  emit(state, { type: 'plan_changed', plan: maskPlan(state, call) });
   return undefined;
+}
+
+/** The plan as an event shows it. The masks that it still needs are kept for the next. */
+function maskPlan(state: RunState, call: Call): Plan {
+  const masks = new Map([...(state.planMasks ?? []), ...(call.masks ?? [])]);
+  const json = JSON.stringify(state.plan);
+  if (masks.size > 0) state.planMasks = [...masks].filter(([text]) => json.includes(JSON.stringify(text)));
+  return JSON.parse(json, (key, value: string) => (key !== 'status' && masks.get(value)) || value) as Plan;
 }
 
 export function describePlan({ goal, assumptions, constraints, steps, done_when }: Plan): string {

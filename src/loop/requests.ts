@@ -17,7 +17,7 @@ export function ask(state: RunState, question: Question, about: Omit<OpenRequest
     since: isoTime(state.now),
     expiresAt: timeout === undefined ? undefined : isoTime(state.now + timeout),
   };
-  listRequest(state, { request, key: state.key, ...about });
+  listRequest(state, { request, key: state.key, head: state.head, ...about });
 }
 
 /** The list is replaced, never edited, so that a driver can tell by identity that it changed. */

@@ -52,6 +52,7 @@ export interface RunState {
   head?: string;
   /** For the next model call. */
   unsent: Addition[];
+  unsentSensitive?: string[];
   /** People's words, held back until every open call has its result. */
   inbox: Addition[];
   model: ModelState;
@@ -63,6 +64,7 @@ export interface RunState {
   failedChecks: number;
   refusedDelegation?: true;
   plan?: Plan;
+  planMasks?: PlannedCall['masks'];
 
   requests: OpenRequest[];
   requestCount: number;
@@ -210,8 +212,9 @@ export interface StandingFailure {
 
 export interface OpenRequest {
   request: PendingRequest;
-  /** The key of the run that asks. */
+  /** The key and transcript of the run that asks. */
   key: string;
+  head?: string;
   /** The tool call that waits, or the sub-agent call that it came from. */
   call?: number;
   fromChild?: true;

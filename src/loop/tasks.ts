@@ -120,6 +120,8 @@ export interface ModelTask extends Place {
   purpose?: 'summary' | 'closing' | 'critic';
   open?: { request: RunRequest; earlier?: Earlier; parent?: Pick<Parent, 'share' | 'transcript'> };
   add: Addition[];
+  /** Values to mask from now on, out of arguments that a person edited. */
+  sensitive?: string[];
   ask?: string;
   /** What may still be spent. Absent until the run's settings are known. */
   left?: Limits;
@@ -166,7 +168,14 @@ export type ModelResult =
     };
 
 /** `spent` includes the attempts that the task named as unbilled. */
-export type ModelReport = ModelResult & Timed & { model: string; spent: Spent; opened?: Settings };
+export type ModelReport = ModelResult &
+  Timed & {
+    model: string;
+    spent: Spent;
+    opened?: Settings;
+    /** The trace that was begun for a run that came without one. */
+    traceparent?: string;
+  };
 export type ModelOutcome = Mishap | ModelReport;
 
 // Tool calls
@@ -187,6 +196,10 @@ export interface PlannedCall {
   mentions?: string;
   /** For the model, when the call is `invalid`. */
   error?: string;
+  /** Texts of the error or the plan, each beside its masked form. */
+  masks?: [string, string][];
+  /** The sensitive values of an edit. */
+  sensitive?: string[];
   gated?: true;
   /** Came through `repeat_call`. */
   repeat?: true;
@@ -240,6 +253,7 @@ export type EditOutcome = { edit: PlannedCall } | { refusal: string };
 export interface EditTask {
   agent: string;
   key: string;
+  head?: string;
   tool: string;
   input: unknown;
 }
@@ -256,7 +270,7 @@ export type VerifyOutcome = Mishap | { kind: 'verified'; objection?: string } | 
 
 // People
 
-export interface NotifyTask {
+export interface NotifyTask extends Pick<OpenRequest, 'key' | 'head'> {
   agent: string;
   /** The run to decide on. */
   runId: string;

@@ -32,6 +32,19 @@ export const statusOf = (state: RunState): RunStatus => ({
   ...recordOf(state),
 });
 
+/** The run that events come from, as logs and traces need it. */
+export interface Source extends Pick<RunState, 'id' | 'key' | 'agent' | 'traceparent'> {
+  parentKey?: string;
+}
+
+export const sourceOf = ({ id, key, agent, traceparent, parent }: RunState): Source => ({
+  id,
+  key,
+  agent,
+  traceparent,
+  parentKey: parent?.transcript.key,
+});
+
 const MEMO_REQUEST_CHARS = 1000;
 
 export function memoOf(state: RunState): RunMemo {

@@ -16,7 +16,7 @@ import { next, settle, start, wakeAt } from '../loop/loop';
 import { decide, receiveDecision } from '../loop/people';
 import type { OpenRequest, RunState } from '../loop/state';
 import type { ChildResult, Command, Delegation, Outcome, Work } from '../loop/tasks';
-import { resultOf } from '../loop/views';
+import { resultOf, sourceOf } from '../loop/views';
 import { memoryStore } from '../store/memory';
 
 /** A scripted person's word on a request. With none, the request is left to expire. */
@@ -107,7 +107,10 @@ class RunTree {
   #turn(state: RunState): boolean {
     const commands = next(state, this.#now());
     for (const command of commands) this.#carryOut(state, command);
-    this.events.push(...state.events.splice(0).map((event) => ({ ...event, runId: state.id })));
+    for (const event of state.events.splice(0)) {
+      this.events.push({ ...event, runId: state.id });
+      this.host.telemetry.record(sourceOf(state), event);
+    }
     const result = resultOf(state);
     if (result) {
       this.#live.get(state)?.({ kind: 'child_ended', result: overTheWire(result) as ChildResult });
@@ -142,14 +145,15 @@ class RunTree {
   }
 
   async #askPerson(root: RunState): Promise<boolean> {
-    const request = root.requests.find((open) => !this.#asked.has(open.request.requestId))?.request;
-    if (!request) return false;
+    const open = root.requests.find(({ request }) => !this.#asked.has(request.requestId));
+    if (!open) return false;
+    const { request, key, head } = open;
     const { requestId } = request;
     this.#asked.add(requestId);
     const agent = root.settings?.notifies ? root.agent : request.agent;
     await notify(
       this.host,
-      { agent, runId: root.id, request },
+      { agent, runId: root.id, request, key, head },
       { runId: root.id, signal: new AbortController().signal },
     ).catch(ignore);
     const scripted = await this.person?.(request);

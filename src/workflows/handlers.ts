@@ -16,6 +16,7 @@ import { emit } from '../loop/journal';
 import { receiveDecision, receiveMessage } from '../loop/people';
 import type { RunState } from '../loop/state';
 import { statusOf } from '../loop/views';
+import { maskText } from '../mask';
 import { checkEdit } from './activities';
 
 type Reply<T> = T | { refusal: string };
@@ -45,7 +46,7 @@ export function setHandlers(state: RunState, changed: () => void): void {
     const refuse = (reason: string) => ApplicationFailure.nonRetryable(reason, 'Refused');
     setHandler(defineSignal<[unknown]>(name), async (sent) => {
       const reply = await run(sent);
-      if ('refusal' in reply) emit(state, { type: 'signal_refused', reason: `${name}: ${reply.refusal}` });
+      if ('refusal' in reply) emit(state, { type: 'signal_refused', reason: `${name}: ${maskText(reply.refusal)}` });
       changed();
     });
     setHandler(

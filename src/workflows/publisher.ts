@@ -14,14 +14,14 @@ import { type EventPage, MEMO_KEY, type RunEvent, type RunMemo, SEARCH_ATTRIBUTE
 import { handOver } from '../loop/follow-up';
 import { openCalls, type OpenRequest, type RunState } from '../loop/state';
 import type { Earlier } from '../loop/tasks';
-import { memoOf } from '../loop/views';
+import { memoOf, type Source, sourceOf } from '../loop/views';
 import { notify } from './activities';
 import { childWaiting, tell } from './children';
 import { detailsOf } from './display';
 
 /** Sinks are not called on replay, so logs and metrics see each event once. */
 export interface EventSinks extends Sinks {
-  loopwright: { events(agent: string, events: RunEvent[], traceparent?: string): void };
+  loopwright: { events(source: Source, events: RunEvent[]): void };
 }
 
 const PAGE_EVENTS = 1000;
@@ -75,7 +75,7 @@ export class Publisher {
     const events = state.events.splice(0);
     if (events.length === 0 && this.#events.length > 0) return;
     this.#events.push(...events);
-    this.#sinks.loopwright.events(state.agent, events, state.traceparent);
+    this.#sinks.loopwright.events(sourceOf(state), events);
     setCurrentDetails(detailsOf(state, workflowInfo().namespace));
     const ended = events.some((event) => event.type === 'run_ended');
     if (state.requests !== this.#published || ended) this.#publishRequests();
@@ -99,10 +99,10 @@ export class Publisher {
     }
     const opened =
       settings?.notifies && !parent?.notifies ? requests.filter((open) => !this.#published.includes(open)) : [];
-    for (const { request } of opened) {
+    for (const { request, key, head } of opened) {
       const scope = new CancellationScope();
       this.#notifying.set(request.requestId, scope);
-      const sent = scope.run(() => notify({ agent: state.agent, runId: parent?.root ?? state.id, request }));
+      const sent = scope.run(() => notify({ agent: state.agent, runId: parent?.root ?? state.id, request, key, head }));
       this.track(sent.catch(() => undefined).finally(() => this.#notifying.delete(request.requestId)));
     }
     this.#published = requests;
