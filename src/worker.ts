@@ -78,7 +78,11 @@ export async function createWorker<A extends Agents>(options: CreateWorkerOption
     }));
   // What the caller made is the caller's to close.
   const close = () =>
-    Promise.all([flushTelemetry(), options.connection ?? connection.close(), typeof rest.store === 'object' || store.close()]);
+    Promise.all([
+      flushTelemetry(),
+      options.connection ?? connection.close(),
+      typeof rest.store === 'object' || store.close(),
+    ]);
   try {
     const client = new Client({ connection, namespace, dataConverter });
     const [indexed, namespaceId] = await Promise.all([hasSearchAttributes(client), namespaceIdOf(client)]);

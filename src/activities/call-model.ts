@@ -187,7 +187,7 @@ async function ask(turn: Turn, account: Account): Promise<Result> {
   }
 
   const request = { ...turn.request, maxOutputTokens: reservation.replyCap };
-  const reply = await turn.host.telemetry.modelCall(task, job.runId, model, () => generate(turn, request));
+  const reply = await turn.host.telemetry.modelCall(task, turn.job.runId, model, () => generate(turn, request));
   if (reply.kind === 'fault' && reply.billed) account.chargeReservation(model);
   if (reply.kind === 'fault' && (reply.fault !== 'bad_call' || task.purpose)) return readFault(turn, reply, request);
   if (reply.kind === 'reply') account.chargeReply(model, reply.message, request.maxOutputTokens, reply.usage);

@@ -71,9 +71,9 @@ function sensitiveIn(agent: ReadyAgent, call: ModelCall, read: Arguments | strin
 }
 
 /** The loop cannot mask, so it is handed the masked form of each text that it will put into an event. */
-function masksFor(value: unknown, known: Known): PlannedCall['masks'] {
+function masksFor(value: unknown, { values }: Known): PlannedCall['masks'] {
   const texts = leavesOf(value).filter((leaf) => typeof leaf === 'string');
-  const masks = texts.map((text): [string, string] => [text, maskText(text, known)]).filter(([a, b]) => a !== b);
+  const masks = texts.map((text): [string, string] => [text, maskText(text, { values })]).filter(([a, b]) => a !== b);
   return masks.length > 0 ? masks : undefined;
 }
 

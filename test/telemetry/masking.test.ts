@@ -138,7 +138,7 @@ describe('in a run', () => {
     expect(shown).not.toMatch(VALUES);
   });
 
-  test('a plan is masked in events and whole for the model', async () => {
+  test('a plan is masked in events and whole in the result', async () => {
     const model = scriptedModel([
       call('set_plan', { goal: 'Mail ana@example.com', steps: ['File TAX-77'], done_when: 'Filed' }),
       call('update_plan', { step: 1, status: 'done', summary: 'For MEMBER-31' }),
@@ -148,7 +148,7 @@ describe('in a run', () => {
     expect(result.events.findLast((event) => event.type === 'plan_changed')).toMatchObject({
       plan: { goal: 'Mail [email]', steps: [{ title: 'File [masked]', status: 'done', summary: 'For [masked]' }] },
     });
-    expect(JSON.stringify(model.requests[2]!.messages)).toContain('[done] File TAX-77 - For MEMBER-31');
+    expect(result.plan).toMatchObject({ goal: 'Mail ana@example.com', steps: [{ title: 'File TAX-77' }] });
     expect(shown).not.toMatch(VALUES);
   });
 

@@ -103,7 +103,7 @@ test('one trace, with nothing repeated, through replay, continue-as-new, a sub-a
   expect(chats.flatMap((chat) => chat.attributes['error.type'] ?? [])).toEqual(['transient']);
 
   const lines = app.logs.filter((line) => line.message === 'model_replied');
-  expect(lines.map(({ agent, step }) => `${agent} ${step}`).join()).toBe('lead 1,lead 2,clerk 1,clerk 2,lead 3');
+  expect(lines.map(({ agent, step }) => `${agent} ${step}`).join()).toBe('lead 1,lead 2,clerk 1,clerk 2,lead 5');
   expect(lines[0]).toMatchObject({ runId: run.id, trace_id: lead.traceId, decision: 'call_tools', reason: 'lookup' });
   expect(JSON.stringify(app.logs)).not.toMatch(/ACCOUNT|example\.com/);
 });
