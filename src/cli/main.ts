@@ -1,13 +1,18 @@
 #!/usr/bin/env node
-import { Command } from 'commander';
+// Commands load Temporal, the worker and the rest only when they run, so that help is instant.
+import { addInspectCommands } from './inspect';
+import { exitWith } from './output';
+import { createProgram } from './program';
 import { addPruneCommand } from './prune';
+import { addRunCommands } from './run';
+import { addSteerCommands } from './steer';
 import { addWorkerCommands } from './worker';
 
-const program = new Command('loopwright').description('Run tool-calling agents as Temporal workflows.');
+const program = createProgram();
 addWorkerCommands(program);
+addRunCommands(program);
+addInspectCommands(program);
+addSteerCommands(program);
 addPruneCommand(program);
 
-program.parseAsync().catch((error: Error) => {
-  console.error(`loopwright: ${error.message}`);
-  process.exit(1);
-});
+program.parseAsync().catch(exitWith);

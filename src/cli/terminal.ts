@@ -16,7 +16,9 @@ export const asJson = (value: unknown, indent?: number): string => asText(JSON.s
 export type Tone = 'green' | 'yellow' | 'red' | 'cyan' | 'dim' | 'bold';
 
 export const paint = (tone: Tone | undefined, text: string): string =>
-  tone && text && process.stdout.isTTY && process.stdout.hasColors() ? styleText(tone, text) : text;
+  tone && text && process.stdout.isTTY && process.stderr.isTTY && process.stdout.hasColors()
+    ? styleText(tone, text)
+    : text;
 
 const TONES: Record<string, Tone> = {
   ok: 'green',

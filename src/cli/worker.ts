@@ -1,17 +1,51 @@
 import type { Command } from 'commander';
+import type { DevFlags } from './dev';
+import { EXIT, exit, note } from './output';
+import { examples } from './program';
+import { asLine } from './terminal';
+import { port } from './values';
+
+const AGENTS_FILE = ['<agents-file>', 'a TypeScript or JavaScript file that exports `agents`'] as const;
 
 export function addWorkerCommands(program: Command): void {
   program
-    .command('worker')
-    .description('run the agents that a file exports')
-    .argument('<agents-file>', 'a TypeScript or JavaScript file that exports `agents`')
-    .action(async (file: string) => {
-      const { loadAgents } = require('./agents-file') as typeof import('./agents-file');
-      const { createWorker } = require('../worker') as typeof import('../worker');
-      const worker = await createWorker({ agents: await loadAgents(file) });
-      console.error('The worker is running.');
-      await worker.run();
-      // Tools may hold connections of their own open.
-      process.exit(0);
+    .command('dev')
+    .summary('run a local Temporal server and a worker')
+    .description('Run a local Temporal server with its UI, and a worker. Their state is kept in .loopwright/.')
+    .argument(...AGENTS_FILE)
+    .option('--port <port>', "Temporal's port", port, 7233)
+    .option('--ui-port <port>', "the Temporal UI's port", port, 8233)
+    .addHelpText('after', examples('dev agents.ts', 'dev agents.ts --port 7300 --ui-port 8300'))
+    .action(async (file: string, _: unknown, command: Command) => {
+      const { dev } = require('./dev') as typeof import('./dev');
+      await dev(file, command.optsWithGlobals<DevFlags>());
+      exit(EXIT.ok);
     });
+
+  program
+    .command('worker')
+    .summary('run the agents that a file exports')
+    .description('Run the agents that a file exports. SIGINT or SIGTERM stops it gracefully, and a second one at once.')
+    .argument(...AGENTS_FILE)
+    .addHelpText('after', examples('worker agents.ts', 'worker dist/agents.js --task-queue support'))
+    .action(async (file: string) => {
+      await worker(file);
+      exit(EXIT.ok);
+    });
+}
+
+async function worker(file: string): Promise<void> {
+  const { loadAgents } = require('./agents-file') as typeof import('./agents-file');
+  const { installRuntime, workUntilStopped } = require('./worker-process') as typeof import('./worker-process');
+  const { defaultLogger } = require('../log') as typeof import('../log');
+  const { createWorker } = require('../worker') as typeof import('../worker');
+  const agents = await loadAgents(file);
+  const logger = defaultLogger();
+  installRuntime(logger);
+  const created = await createWorker({ agents, logger });
+  const { address, namespace, taskQueue } = created.client.settings;
+  const where = `task queue ${taskQueue}, namespace ${namespace}, at ${address}`;
+  await workUntilStopped(created, () =>
+    note(asLine(`The worker is running: ${Object.keys(agents).join(', ')} (${where}).`)),
+  );
 }

@@ -1,5 +1,5 @@
 // Runs as Temporal's visibility and their memos show them. Only our own words and dates enter a query.
-import type { Client } from '@temporalio/client';
+import type { Client, RawWorkflowExecutionInfo } from '@temporalio/client';
 import { msToNumber, optionalTsToDate } from '@temporalio/common';
 import { type Duration, MEMO_KEY, type PendingRequest, type RunMemo, type Usage, WORKFLOW_TYPE } from '../contract';
 import { LoopwrightError, refuseUnknownOptions } from '../errors';
@@ -63,7 +63,7 @@ const CLOSED_AS: Record<ListedStatus, string> = {
   cancelled: "'Canceled'",
   terminated: "'Terminated', 'TimedOut', 'Failed'",
 };
-const EXECUTION_STATUS = { running: 1, completed: 2, cancelled: 4 };
+const EXECUTION_STATUS = { running: 1, completed: 2, cancelled: 4, continued: 6 };
 const INVALID_ARGUMENT = 3;
 const LARGEST_PAGE = 1000;
 /** A memo cannot be queried, so filters are applied here, to no more than this many runs a call. */
@@ -150,29 +150,32 @@ async function fetchPage(temporal: Client, query: string, token: string, pageSiz
     .catch((error: unknown) => {
       throw token && grpcCodeOf(error) === INVALID_ARGUMENT ? badCursor() : error;
     });
-  const runs = executions.map(async (info): Promise<RunSummary> => {
-    const memo = await decodePayload<RunMemo>(temporal, info.memo?.fields?.[MEMO_KEY]);
-    const status = statusOf(info.status, memo);
-    return {
-      id: info.execution?.workflowId ?? '',
-      agent: memo?.agent,
-      status,
-      reason: memo?.reason,
-      parent: memo?.parent,
-      startedAt: memo?.startedAt ?? optionalTsToDate(info.startTime)?.toISOString() ?? '',
-      endedAt: optionalTsToDate(info.closeTime)?.toISOString(),
-      usage: memo?.usage,
-      asks: memo?.asks,
-      pending: (status === 'waiting' && memo?.pending) || [],
-      taskQueue: info.taskQueue ?? '',
-      execution: info.execution?.runId ?? '',
-    };
-  });
+  const runs = executions.map((info) => summaryOf(temporal, info));
   return { runs: await Promise.all(runs), next: Buffer.from(nextPageToken ?? []).toString('base64') };
 }
 
+export async function summaryOf(temporal: Client, info: RawWorkflowExecutionInfo): Promise<RunSummary> {
+  const memo = await decodePayload<RunMemo>(temporal, info.memo?.fields?.[MEMO_KEY]);
+  const status = statusOf(info.status, memo);
+  return {
+    id: info.execution?.workflowId ?? '',
+    agent: memo?.agent,
+    status,
+    reason: memo?.reason,
+    parent: memo?.parent,
+    startedAt: memo?.startedAt ?? optionalTsToDate(info.startTime)?.toISOString() ?? '',
+    endedAt: optionalTsToDate(info.closeTime)?.toISOString(),
+    usage: memo?.usage,
+    asks: memo?.asks,
+    pending: (status === 'waiting' && memo?.pending) || [],
+    taskQueue: info.taskQueue ?? '',
+    execution: info.execution?.runId ?? '',
+  };
+}
+
 function statusOf(status: number | null | undefined, memo: RunMemo | undefined): ListedStatus {
-  if (status === EXECUTION_STATUS.running) return memo?.state === 'waiting' ? 'waiting' : 'running';
+  if (status === EXECUTION_STATUS.running || status === EXECUTION_STATUS.continued)
+    return memo?.state === 'waiting' ? 'waiting' : 'running';
   if (status === EXECUTION_STATUS.completed) return memo?.status ?? 'failed';
   return status === EXECUTION_STATUS.cancelled ? 'cancelled' : 'terminated';
 }

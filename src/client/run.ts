@@ -27,6 +27,7 @@ import type { Artifact, ArtifactOptions } from './artifacts';
 import { type EventOptions, type StreamedEvent, type StreamedText, streamEvents } from './events';
 import { Executions, isCutShort, memoIn, WORKER_WAIT_MS } from './executions';
 import { explain, noWorker } from './failures';
+import { type RunSummary, summaryOf } from './listing';
 import type { StoreAccess } from './store-access';
 
 /** What `result({ untilWaiting: true })` gives when a person is needed. */
@@ -72,6 +73,14 @@ export class RunHandle<Output = unknown> {
       return isCutShort(description)
         ? { ...status, state: 'ended', pending: [], ending: { status: 'terminated' } }
         : status;
+    });
+  }
+
+  /** The run as `list` shows it, but without lag. Needs no worker. */
+  describe(): Promise<RunSummary> {
+    return this.#explained(async () => {
+      const { raw } = await this.#executions.describe();
+      return summaryOf(this.temporal, raw.workflowExecutionInfo ?? {});
     });
   }
 
@@ -124,7 +133,11 @@ export class RunHandle<Output = unknown> {
 
   /** Asks the run to stop. It closes as Cancelled once writes in flight have settled. */
   cancel(): Promise<void> {
-    return this.#explained(async () => void (await this.#workflow.cancel()));
+    return this.#explained(async () => {
+      // Describing first keeps this from cancelling a workflow that is not an agent run.
+      await this.#executions.describe();
+      await this.#workflow.cancel();
+    });
   }
 
   async #finalResult(): Promise<RunResult<Output>> {
