@@ -1,10 +1,26 @@
 import { execFileSync } from 'node:child_process';
-import { rmSync, writeFileSync } from 'node:fs';
+import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
+import { build } from 'esbuild';
+
+const notice = (file) => `${file}\n${readFileSync(`node_modules/${file}`, 'utf8')}`;
 
 rmSync('dist', { recursive: true, force: true });
 execFileSync(process.execPath, ['node_modules/typescript/bin/tsc'], { stdio: 'inherit' });
+
+await build({
+  entryPoints: { console: 'src/console/main.tsx', style: 'src/console/styles/index.css', icon: 'src/console/icon.svg' },
+  outdir: 'dist/console',
+  loader: { '.svg': 'copy' },
+  banner: {
+    js: `/*! Includes:\n\n${['preact/LICENSE', 'eventsource-parser/LICENSE', 'ms/license.md'].map(notice).join('\n')}*/`,
+  },
+  format: 'esm',
+  target: 'es2023',
+  bundle: true,
+  minify: true,
+});
 
 // Bundled here, so that a worker starts without webpack.
 async function bundle(file, failureConverterPath) {

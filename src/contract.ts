@@ -200,6 +200,8 @@ export type CancelledRun = { status: 'cancelled' } & RunRecord;
 export interface RunStatus extends RunRecord {
   state: 'running' | 'waiting' | 'ended';
   agent: string;
+  /** The run that this one works for, if it is a sub-agent. */
+  parent?: string;
   pending: PendingRequest[];
   /** The latest settled requests. */
   decided: Decision[];

@@ -5,6 +5,7 @@ import { exitWith } from './output';
 import { createProgram } from './program';
 import { addPruneCommand } from './prune';
 import { addRunCommands } from './run';
+import { addServeCommand } from './serve';
 import { addSteerCommands } from './steer';
 import { addWorkerCommands } from './worker';
 
@@ -13,6 +14,7 @@ addWorkerCommands(program);
 addRunCommands(program);
 addInspectCommands(program);
 addSteerCommands(program);
+addServeCommand(program);
 addPruneCommand(program);
 
 program.parseAsync().catch(exitWith);

@@ -25,6 +25,7 @@ const stateOf = ({ phase, requests }: RunState): RunStatus['state'] =>
 export const statusOf = (state: RunState): RunStatus => ({
   state: stateOf(state),
   agent: state.agent,
+  parent: state.parent?.id,
   pending: state.requests.map(({ request }) => request),
   decided: state.decided,
   limits: state.limits,
