@@ -60,7 +60,7 @@ export function ContextChart({ events }: { events: StreamedEvent[] }) {
   const label = `From ${first.total} tokens at step ${first.step} to ${latest.total} at step ${latest.step}, and at most ${peak}`;
   return (
     <Panel title="Context size" note="estimated tokens">
-      <div class="chart">
+      <div class="chart" style={{ maxWidth: `${80 + bars.length * 72}px` }}>
         <div class="scale" aria-hidden="true">
           <span>{count(peak)}</span>
           <span>0</span>

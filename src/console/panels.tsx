@@ -145,7 +145,7 @@ export function SubAgentsPanel({ events }: { events: StreamedEvent[] }) {
 
 const SHOWN_ARTIFACTS = 50;
 
-export function ArtifactsPanel({ events, open }: { events: StreamedEvent[]; open: OpenArtifact }) {
+export function ArtifactsPanel({ id, events, open }: { id: string; events: StreamedEvent[]; open: OpenArtifact }) {
   const results = events.filter((event) => event.type === 'tool_ended').filter(({ preview }) => preview);
   if (results.length === 0) return null;
   return (
@@ -157,7 +157,7 @@ export function ArtifactsPanel({ events, open }: { events: StreamedEvent[]; open
           .map(({ runId, callId, tool, resultSize, cursor }) => (
             <li key={cursor} class="line">
               <button type="button" class="link" onClick={() => open(runId, callId)}>
-                <Code>{`${callId} ${tool}`}</Code>
+                <Code>{`${`${runId}.`.slice(id.length + 1)}${callId} ${tool}`}</Code>
               </button>
               <span class="figures">{plural(resultSize, 'char')}</span>
             </li>

@@ -57,7 +57,7 @@ export function RunPage({ id, onDecided }: { id: string; onDecided(): void }) {
             <EffectsPanel effects={data.effects} total={data.totals.effects} />
           )}
           <SubAgentsPanel events={feed.events} />
-          <ArtifactsPanel events={feed.events} open={open} />
+          <ArtifactsPanel id={id} events={feed.events} open={open} />
         </div>
       </div>
       {artifact && <ArtifactDialog {...artifact} onClose={() => setArtifact(undefined)} />}

@@ -7,6 +7,8 @@ import { useAction } from './hooks';
 import { Badge, Loading, Problem, RunLink, toneOf } from './parts';
 import { Code, escapeUnseen, Text } from './text';
 
+const PLANNING = ['set_plan', 'update_plan'];
+
 interface Props {
   id: string;
   feed: Feed;
@@ -30,6 +32,8 @@ export function Timeline({ id, feed, open }: Props) {
           </li>
         )}
         {events.map((event, index) => {
+          // The plan's own event says it better.
+          if (event.type === 'tool_ended' && event.decision === 'done' && PLANNING.includes(event.tool)) return null;
           const isOwn = event.runId === id;
           const opensStep = isOwn && event.type === 'model_replied' && events[index - 1]?.step !== event.step;
           return (
@@ -63,8 +67,9 @@ function Row({
   opensStep: boolean;
   open: OpenArtifact;
 }) {
-  const { title, outcome, figures, said, result } = describe(event);
-  const reason = 'reason' in event ? event.reason : undefined;
+  const { title, outcome, figures, said, code, result } = describe(event);
+  // The calls that a reply asked for have rows of their own.
+  const reason = 'reason' in event && !('purpose' in event && event.decision === 'call_tools') && event.reason;
   return (
     <li class={`${toneOf(outcome)} ${isOwn ? '' : 'nested'}`}>
       <span class="step">{opensStep && event.step}</span>
@@ -77,6 +82,7 @@ function Row({
           </span>
         </p>
         {said && <Text>{said}</Text>}
+        {code && <Code>{code}</Code>}
         {reason && (
           <p class="muted">
             <Text>{reason}</Text>
@@ -97,11 +103,21 @@ function Row({
   );
 }
 
+const Call = ({ tool, summary }: { tool: string; summary: string }) => (
+  <>
+    <Code>{tool}</Code>
+    <span class="verb">
+      <Code>{summary.startsWith(tool) ? summary.slice(tool.length) : ` ${summary}`}</Code>
+    </span>
+  </>
+);
+
 interface Description {
   title: ComponentChildren;
   outcome?: string;
   figures?: string;
   said?: string;
+  code?: string;
   result?: string;
 }
 
@@ -127,7 +143,7 @@ function describe(event: StreamedEvent): Description {
       };
     case 'tool_ended':
       return {
-        title: <Code>{event.summary}</Code>,
+        title: <Call tool={event.tool} summary={event.summary} />,
         outcome: event.decision,
         figures: `${plural(event.resultSize, 'char')} · ${duration(event.durationMs)}`,
         result: event.preview,
@@ -154,7 +170,7 @@ function describe(event: StreamedEvent): Description {
         ),
       };
     case 'request_opened':
-      return { title: 'Asked a person', said: event.summary };
+      return { title: 'Asked a person', code: event.summary };
     case 'request_closed':
       return {
         title: <Text>{event.by ?? 'The request'}</Text>,

@@ -1,5 +1,6 @@
 // The routes that show runs.
 import { z } from '@hono/zod-openapi';
+import { isGrpcDeadlineError } from '@temporalio/client';
 import type { Context } from 'hono';
 import type { LoopwrightClient, RunHandle } from '../client';
 import type { Logger } from '../log';
@@ -19,9 +20,6 @@ export function runIn(c: Context, client: LoopwrightClient): RunHandle {
 }
 
 export function addLists(add: AddRoute, client: LoopwrightClient): void {
-  /** A long scan stops when its caller has gone. */
-  const answer = async (c: Context, read: () => Promise<object>) =>
-    c.json(await client.temporal.withAbortSignal(c.req.raw.signal, read));
   add(
     {
       at: 'GET /runs',
@@ -37,7 +35,7 @@ export function addLists(add: AddRoute, client: LoopwrightClient): void {
       },
       gives: { 200: ['A page. While it has a cursor, there may be more.', schemas.runList] },
     },
-    (c, { query }) => answer(c, () => client.list(query)),
+    async (c, { query }) => c.json(await client.list(query)),
   );
   add(
     {
@@ -48,7 +46,7 @@ export function addLists(add: AddRoute, client: LoopwrightClient): void {
       query: { since: text.describe('A duration such as 24h, or a date.'), agent: text, children },
       gives: { 200: ['The figures.', z.object({ agents: z.array(schemas.agentStats) })] },
     },
-    (c, { query }) => answer(c, async () => ({ agents: await client.stats(query) })),
+    async (c, { query }) => c.json({ agents: await client.stats(query) }),
   );
   add(
     {
@@ -59,11 +57,10 @@ export function addLists(add: AddRoute, client: LoopwrightClient): void {
       query: { limit: whole(1, 10_000).default(500) },
       gives: { 200: ["Large arguments are left out; the run's status has them.", schemas.inbox] },
     },
-    (c, { query }) =>
-      answer(c, async () => {
-        const requests = await client.pending();
-        return { total: requests.length, requests: requests.slice(0, query.limit) };
-      }),
+    async (c, { query }) => {
+      const requests = await client.pending();
+      return c.json({ total: requests.length, requests: requests.slice(0, query.limit) });
+    },
   );
 }
 
@@ -89,19 +86,20 @@ export function addStanding(add: AddRoute, client: LoopwrightClient): void {
     },
     async (c, { query }) => {
       const run = runIn(c, client);
-      const signal = AbortSignal.any([c.req.raw.signal, AbortSignal.timeout(query.wait * 1000)]);
-      const waited =
-        query.wait === 0
-          ? undefined
-          : await client.temporal
-              .withAbortSignal(signal, () => run.result({ untilWaiting: true }))
-              .catch((error: unknown) => (signal.aborted ? undefined : Promise.reject(error)));
+      const waited = query.wait > 0 && (await resultBy(Date.now() + query.wait * 1000, run, client));
       if (waited) return waited.status === 'waiting' ? c.json({ ...waited, status: undefined }, 202) : c.json(waited);
       const status = await run.status();
       return status.state === 'ended' ? c.json(await run.result()) : c.json(status, 202);
     },
   );
 }
+
+const resultBy = (deadline: number, run: RunHandle, { temporal }: LoopwrightClient) =>
+  temporal
+    .withDeadline(deadline, () => run.result({ untilWaiting: true }))
+    .catch((error: Error) => {
+      if (Date.now() < deadline && !isGrpcDeadlineError(error)) throw error;
+    });
 
 const ARTIFACT_PAGE = 50_000;
 
