@@ -90,10 +90,9 @@ export class RunHandle<Output = unknown> {
   async *events(options: EventOptions = {}): AsyncGenerator<StreamedEvent | StreamedText, void> {
     const { signal } = options;
     const events = streamEvents(this.#executions, this.store, options);
-    const next = () => (signal ? this.temporal.withAbortSignal(signal, () => events.next()) : events.next());
     try {
       while (!signal?.aborted) {
-        const { done, value } = await next();
+        const { done, value } = await unlessAborted(events.next(), signal);
         if (done) return;
         yield value;
       }
@@ -226,6 +225,14 @@ export class RunHandle<Output = unknown> {
       throw explain(error, this.settings.address, this.id);
     });
   }
+}
+
+/** Temporal's `withAbortSignal` leaves a listener on the signal for every call, and following a run makes no end of calls. */
+function unlessAborted<T>(work: Promise<T>, signal?: AbortSignal): Promise<T> {
+  return new Promise((resolve, reject) => {
+    signal?.addEventListener('abort', reject);
+    work.finally(() => signal?.removeEventListener('abort', reject)).then(resolve, reject);
+  });
 }
 
 function refuseIf(problem: string | undefined): void {
