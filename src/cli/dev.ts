@@ -1,4 +1,5 @@
-// `loopwright dev`: a Temporal server and a worker for one machine, with their state in .loopwright/.
+// `loopwright dev`: a Temporal server, a worker and the console for one machine, with their state in .loopwright/.
+import { randomBytes } from 'node:crypto';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Agents } from '../agents/agent';
@@ -6,6 +7,8 @@ import type { RunEvent } from '../contract';
 import { type DevServer, startDevServer } from '../dev';
 import { LoopwrightError } from '../errors';
 import type { Logger } from '../log';
+import { RIGHTS, serve } from '../server';
+import { readTokens } from '../server/callers';
 import { DEFAULT_ADDRESS } from '../settings';
 import { createWorker } from '../worker';
 import { loadAgents } from './agents-file';
@@ -19,6 +22,7 @@ import { installRuntime, workUntilStopped } from './worker-process';
 export interface DevFlags extends ConnectionFlags {
   port: number;
   uiPort: number;
+  consolePort?: number;
 }
 
 const STATE = '.loopwright';
@@ -40,23 +44,27 @@ export async function dev(file: string, flags: DevFlags): Promise<void> {
       address: server.address === elsewhere ? undefined : server.address,
       taskQueue: flags.taskQueue,
     });
-    await work(agents, server);
+    await work(agents, server, flags.consolePort);
   } finally {
     await server.stop();
   }
 }
 
-async function work(agents: Agents, server: DevServer): Promise<void> {
+async function work(agents: Agents, server: DevServer, port = 0): Promise<void> {
   const worker = await createWorker({ agents, logger, onEvent });
+  const token = randomBytes(24).toString('base64url');
+  const tokens = [...readTokens(process.env.LOOPWRIGHT_TOKENS), { name: 'dev', rights: RIGHTS, token }];
+  const web = await serve({ client: worker.client, agents, tokens, port, temporalUi: server.uiUrl, logger });
   const links = [
+    // Browsers never send the fragment, so the token reaches no log.
+    ['Console', `${web.url}/#token=${token}`],
     ['Temporal', server.address],
     ['Temporal UI', server.uiUrl],
   ];
-  // Whatever else dev serves starts here, on worker.client, and adds its link to `links`.
   const lost = server.exited.then((said) => {
     throw new Error(`The Temporal server has stopped. ${said}`);
   });
-  await Promise.race([lost, workUntilStopped(worker, () => note(welcome(agents, links)))]);
+  await Promise.race([lost, workUntilStopped(worker, () => note(welcome(agents, links)))]).finally(web.close);
 }
 
 /** An API key, TLS settings or a profile describe some other server, and must not be applied to this one. */

@@ -29,7 +29,10 @@ export function addServeCommand(program: Command): void {
     .option('--base-path <path>', 'what paths begin with, such as /agents')
     .option('--temporal-ui <url>', "the Temporal UI's address (default: $LOOPWRIGHT_TEMPORAL_UI)")
     .addHelpText('after', TOKENS)
-    .addHelpText('after', examples('serve', 'serve agents.ts --host 0.0.0.0 --temporal-ui https://temporal.example.com'))
+    .addHelpText(
+      'after',
+      examples('serve', 'serve agents.ts --host 0.0.0.0 --temporal-ui https://temporal.example.com'),
+    )
     .action(async (file: string | undefined, flags: ServeFlags) => {
       await serveUntilStopped(file, flags);
       exit(EXIT.ok);

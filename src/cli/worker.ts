@@ -10,11 +10,14 @@ const AGENTS_FILE = ['<agents-file>', 'a TypeScript or JavaScript file that expo
 export function addWorkerCommands(program: Command): void {
   program
     .command('dev')
-    .summary('run a local Temporal server and a worker')
-    .description('Run a local Temporal server with its UI, and a worker. Their state is kept in .loopwright/.')
+    .summary('run a local Temporal server, a worker and the console')
+    .description(
+      'Run a local Temporal server with its UI, a worker and the console. Their state is kept in .loopwright/.',
+    )
     .argument(...AGENTS_FILE)
     .option('--port <port>', "Temporal's port", port, 7233)
     .option('--ui-port <port>', "the Temporal UI's port", port, 8233)
+    .option('--console-port <port>', 'the port of the console and HTTP API (default: any free one)', port)
     .addHelpText('after', examples('dev agents.ts', 'dev agents.ts --port 7300 --ui-port 8300'))
     .action(async (file: string, _: unknown, command: Command) => {
       const { dev } = require('./dev') as typeof import('./dev');

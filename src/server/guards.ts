@@ -15,7 +15,8 @@ const BODY_BYTES = MAX.payloadBytes + 48_576;
 export const limitBody =
   (most = BODY_BYTES): MiddlewareHandler =>
   async (c, next) => {
-    const tooLarge = () => new Refusal('too_large', `A body may take ${most} bytes. Give the agent a tool that reads the rest.`);
+    const tooLarge = () =>
+      new Refusal('too_large', `A body may take ${most} bytes. Give the agent a tool that reads the rest.`);
     const { url, method, headers } = c.req.raw;
     if (Number(headers.get('content-length')) > most) throw tooLarge();
     const chunks: Uint8Array[] = [];

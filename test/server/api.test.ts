@@ -1,11 +1,13 @@
 import { spawn } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { getEventListeners, once } from 'node:events';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createParser } from 'eventsource-parser';
 import { connect } from '../../src/client';
-import { createHandler } from '../../src/server';
+import { freePort } from '../../src/dev/process';
+import { createHandler, RIGHTS } from '../../src/server';
 import { toSegment } from '../../src/server/run-path';
 import * as schemas from '../../src/server/schemas';
 import { afterFile, eventually, scratchFolder } from '../support/harness';
@@ -13,6 +15,16 @@ import { type Shop, startShop } from './support';
 
 let shop: Shop;
 beforeAll(async () => void (shop = await startShop()));
+
+const DIST = join(__dirname, '../../dist');
+
+function loopwright(args: string[], options = {}) {
+  const child = spawn(process.execPath, [join(DIST, 'cli/main.js'), ...args], { env: process.env, ...options });
+  const seen = { child, output: '', exit: once(child, 'close').then(([code]) => code) };
+  afterFile(() => (child.kill(), seen.exit));
+  for (const stream of [child.stdout, child.stderr]) stream.on('data', (chunk) => (seen.output += chunk));
+  return seen;
+}
 
 /** Fills with a stream's messages as they come. */
 function listen(response: Response) {
@@ -90,14 +102,22 @@ test.concurrent.each([
   ['/runs/none/events?text=true', {}, 404, /no run/],
   ['/runs/none/cancel', { body: {} }, 404, /no run/],
   ['/nothing', {}, 404, /openapi.json/],
-])('bad request %#: %.30s is refused in JSON', async (path, init, status, message) => {
+])('bad request %# is refused in JSON', async (path, init, status, message) => {
   expect(await shop.ask(path, init)).toEqual({
     status,
     body: { error: { code: expect.any(String), message: expect.stringMatching(message) } },
   });
 });
 
-test.concurrent('a body with no declared length is limited too', async () => {
+test.concurrent('a body with no declared length is read, and limited too', async () => {
+  const chunked = await fetch(`${shop.url}/api/runs`, {
+    method: 'POST',
+    headers: { authorization: `Bearer ${shop.tokenOf()}`, 'content-type': 'application/json' },
+    body: new Blob(['\ufeff', JSON.stringify(valid), '\r\n']).stream(),
+    duplex: 'half',
+  });
+  expect(chunked.status).toBe(202);
+
   const handle = createHandler({ client: shop.client, tokens: shop.tokens });
   const endless = new ReadableStream({ pull: (stream) => stream.enqueue(new Uint8Array(65_536)) });
   const headers = { authorization: `Bearer ${shop.tokenOf()}`, 'content-type': 'application/json' };
@@ -189,16 +209,32 @@ test.concurrent("the OpenAPI document has the validating schemas, the rights and
   }
 });
 
+test.concurrent('loopwright dev prints a link to the console, with a token that works', async () => {
+  const cwd = scratchFolder();
+  const library = JSON.stringify(join(DIST, 'index.js'));
+  writeFileSync(
+    join(cwd, 'agents.cjs'),
+    `const { defineAgent, openaiModel } = require(${library});
+    exports.agents = { support: defineAgent({ model: openaiModel('scripted', { baseURL: '${shop.server.url}' }), instructions: 'Help.' }) };`,
+  );
+  const dev = loopwright(['dev', 'agents.cjs', '--port', `${await freePort()}`, '--ui-port', `${await freePort()}`], {
+    cwd,
+  });
+  const [, url, token] = await eventually(() => /Console +(\S+)\/#token=(\S+)\s/.exec(dev.output));
+  expect((await fetch(`${url}/api/session`)).status).toBe(401);
+  const session = await fetch(`${url}/api/session`, { headers: { authorization: `Bearer ${token}` } });
+  expect(await session.json()).toMatchObject({
+    name: 'dev',
+    rights: RIGHTS,
+    temporalUi: expect.stringMatching(/^http:/),
+  });
+  dev.child.kill('SIGINT');
+  expect(await dev.exit).toBe(0);
+});
+
 test.concurrent('loopwright serve needs a token, never prints it, and stops with a stream open', async () => {
   const token = shop.tokenOf();
-  function run(tokens) {
-    const env = { ...process.env, LOOPWRIGHT_TOKENS: tokens };
-    const child = spawn(process.execPath, [join(__dirname, '../../dist/cli/main.js'), 'serve', '--port', '0'], { env });
-    afterFile(() => child.kill());
-    const seen = { child, output: '', exit: once(child, 'close').then(([code]) => code) };
-    for (const stream of [child.stdout, child.stderr]) stream.on('data', (chunk) => (seen.output += chunk));
-    return seen;
-  }
+  const run = (tokens) => loopwright(['serve', '--port', '0'], { env: { ...process.env, LOOPWRIGHT_TOKENS: tokens } });
   const [bare, server, id] = [run(''), run(`on-call:read:${token}`), await shop.settle('refund')];
   expect(await bare.exit).not.toBe(0);
   expect(bare.output).toContain('LOOPWRIGHT_TOKENS');
