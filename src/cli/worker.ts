@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import type { DevFlags } from './dev';
+import { type HealthAddress, healthOption, serveHealth } from './health';
 import { EXIT, exit, note } from './output';
 import { examples } from './program';
 import { asLine } from './terminal';
@@ -30,14 +31,15 @@ export function addWorkerCommands(program: Command): void {
     .summary('run the agents that a file exports')
     .description('Run the agents that a file exports. SIGINT or SIGTERM stops it gracefully, and a second one at once.')
     .argument(...AGENTS_FILE)
+    .addOption(healthOption())
     .addHelpText('after', examples('worker agents.ts', 'worker dist/agents.js --task-queue support'))
-    .action(async (file: string) => {
-      await worker(file);
+    .action(async (file: string, { health }: { health?: HealthAddress }) => {
+      await worker(file, health);
       exit(EXIT.ok);
     });
 }
 
-async function worker(file: string): Promise<void> {
+async function worker(file: string, health?: HealthAddress): Promise<void> {
   const { loadAgents } = require('./agents-file') as typeof import('./agents-file');
   const { installRuntime, workUntilStopped } = require('./worker-process') as typeof import('./worker-process');
   const { defaultLogger } = require('../log') as typeof import('../log');
@@ -46,6 +48,7 @@ async function worker(file: string): Promise<void> {
   const logger = defaultLogger();
   installRuntime(logger);
   const created = await createWorker({ agents, logger });
+  if (health) await serveHealth(created, health);
   const { address, namespace, taskQueue } = created.client.settings;
   const where = `task queue ${taskQueue}, namespace ${namespace}, at ${address}`;
   await workUntilStopped(created, () =>

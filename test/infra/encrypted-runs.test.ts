@@ -1,12 +1,17 @@
+import { execFile } from 'node:child_process';
+import { once } from 'node:events';
 import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { serve } from '@hono/node-server';
 import { Client } from '@temporalio/client';
 import { defaultPayloadConverter } from '@temporalio/common';
 import { DefaultLogger } from '@temporalio/worker';
 import { connect } from '../../src/client';
+import { codecHandler } from '../../src/encryption/codec-handler';
 import { folderStore } from '../../src/store/folder';
 import { scriptedModel } from '../../src/testing';
 import { createWorker } from '../../src/worker';
-import { eventually, pendingOf, startApp, textOf } from '../support/harness';
+import { afterFile, eventually, pendingOf, scratchFolder, startApp, textOf } from '../support/harness';
 import { gzipCodec, newKey } from './codecs';
 import { ownNamespace } from './namespace';
 import { contentsOf, DONE, MARKER, shop } from './shop';
@@ -103,6 +108,29 @@ test.concurrent.each([
   expect(refunds).toHaveLength(1);
 });
 
+test.concurrent('a run waits while its only worker lacks the key', async () => {
+  await using app = await startApp({ namespace, ...shop().app, script: ['Hello'], encryptionKeys: key });
+  await app.startWorker(undefined, { encryptionKeys: [] });
+  const run = await app.start();
+  await eventually(async () => /workflowTaskFailed.*this process lacks/.test(textOf(await app.history(run.id))));
+  await app.startWorker();
+  expect(await run.result()).toMatchObject({ status: 'ok', output: 'Hello', usage: { retries: 0 } });
+});
+
+test.concurrent("Temporal's own CLI reads a result through the codec server", async () => {
+  await using app = await startApp({ namespace, ...shop().app, script: [MARKER], encryptionKeys: key });
+  const run = await app.start();
+  await run.result();
+  const fetch = codecHandler(app.client.settings.dataConverter);
+  const server = serve({ fetch, hostname: '127.0.0.1', port: 0, overrideGlobalObjects: false });
+  afterFile(() => server.close());
+  await once(server, 'listening');
+  const endpoint = `http://127.0.0.1:${(server.address() as any).port}/codec`;
+  const args = ['workflow', 'result', '-n', namespace, '-w', run.id, '--codec-endpoint', endpoint];
+  const { stdout } = await promisify(execFile)(process.env.TEMPORAL_CLI_PATH!, args, { env: process.env });
+  expect(stdout).toContain(`"output":"${MARKER}"`);
+});
+
 // On its own, since bundling holds up every worker in the process.
 test("the user's own codec and payload converter cover history and the store", async () => {
   const payloadConverterPath = join(__dirname, 'fixtures/payload-converter.js');
@@ -121,7 +149,9 @@ test("the user's own codec and payload converter cover history and the store", a
 });
 
 test('a prebuilt bundle that may leave failures readable is refused', async () => {
-  await expect(
-    startApp({ namespace, ...shop().app, encryptionKeys: key, temporal: { workflowBundle: { code: '' } } }),
-  ).rejects.toThrow('encodeCommonAttributes');
+  const agents = shop().app.agents(scriptedModel([]));
+  const temporal = { workflowBundle: { code: '' } };
+  await expect(createWorker({ agents, store: scratchFolder(), encryptionKeys: key, temporal })).rejects.toThrow(
+    'encodeCommonAttributes',
+  );
 });

@@ -179,6 +179,21 @@ test('a database that accepts connections and never answers is an outage', async
   }
 });
 
+test('a database role needs no right to create tables that are there', async () => {
+  await open(postgres.url).id();
+  await sql(
+    postgres.url,
+    `CREATE ROLE worker LOGIN;
+     GRANT SELECT ON loopwright_store TO worker;
+     GRANT SELECT, INSERT, UPDATE, DELETE ON loopwright_objects TO worker`,
+  );
+  const store = open(postgres.url.replace('postgres@', 'worker@'));
+  await store.put('run', 'name', Buffer.from('x'), { durable: false });
+  expect(await read(store, 'run', 'name')).toBe('x');
+  await store.delete('run');
+  expect(await runsOf(store)).toEqual([]);
+});
+
 test('errors never show a password', async () => {
   const as = (user: string) => postgres.url.replace('postgres@', `${user}@`);
   const attempts = [as('nobody:hunter2'), as('nobody:hunter2/x'), as('nobody:hunter2').replace('postgres:', 'mysql:')];

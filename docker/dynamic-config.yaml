@@ -1,0 +1,15 @@
+# The settings of `loopwright dev`.
+# Stock rate limits add about 50 ms to every hop; lower these to protect a small database.
+frontend.enableServerVersionCheck: [{ value: false }]
+history.transferProcessorMaxPollRPS: [{ value: 10000 }]
+system.enableActivityEagerExecution: [{ value: true }]
+frontend.rps: [{ value: 100000 }]
+frontend.namespaceRPS: [{ value: 100000 }]
+frontend.namespaceRPS.visibility: [{ value: 1000 }]
+history.rps: [{ value: 100000 }]
+matching.rps: [{ value: 100000 }]
+frontend.persistenceMaxQPS: [{ value: 100000 }]
+history.persistenceMaxQPS: [{ value: 100000 }]
+matching.persistenceMaxQPS: [{ value: 100000 }]
+matching.numTaskqueueReadPartitions: [{ value: 1 }]
+matching.numTaskqueueWritePartitions: [{ value: 1 }]
