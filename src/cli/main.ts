@@ -1,5 +1,6 @@
 #!/usr/bin/env node
 // Commands load Temporal, the worker and the rest only when they run, so that help is instant.
+import { addEvalCommand } from './eval';
 import { addInspectCommands } from './inspect';
 import { exitWith } from './output';
 import { createProgram } from './program';
@@ -15,6 +16,7 @@ addRunCommands(program);
 addInspectCommands(program);
 addSteerCommands(program);
 addServeCommand(program);
+addEvalCommand(program);
 addPruneCommand(program);
 
 program.parseAsync().catch(exitWith);
