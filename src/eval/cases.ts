@@ -46,7 +46,7 @@ function readText(file: string): string {
   if (stats.size > MAX_BYTES) refuse(`${file} is over the limit of ${MAX_BYTES} bytes. Split it.`);
   const bytes = readFileSync(file);
   if (!isUtf8(bytes) || bytes.includes(0)) refuse(`${file} is not UTF-8 text. Save it as UTF-8.`);
-  return new TextDecoder().decode(bytes);
+  return new TextDecoder().decode(bytes).replace(/\r\n?/g, '\n');
 }
 
 function valueOf(file: string, document: Document): unknown {

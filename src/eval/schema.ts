@@ -37,7 +37,10 @@ const DECISIONS: CallDecision[] = [
   'skipped',
 ];
 
-const text = () => z.string({ error: 'must be text. Put it in quotes.' }).min(1, 'must not be empty.');
+const text = () =>
+  z
+    .string({ error: ({ input }) => (input === undefined ? 'is required.' : 'must be text. Put it in quotes.') })
+    .min(1, 'must not be empty.');
 const oneOf = <const Choice extends string>(choices: readonly Choice[]) =>
   z.enum(choices, { error: `must be one of: ${choices.join(', ')}.` });
 const list = <Item extends z.ZodType>(item: Item) => z.array(item, { error: 'must be a list, such as [a, b].' });

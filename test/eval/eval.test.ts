@@ -146,6 +146,7 @@ describe('a cases file', () => {
   test('reads the same as JSON, and with a BOM, CRLF and blank lines', () => {
     const { read } = office();
     expect(read(`\ufeff${good.replaceAll('\n', '\r\n\r\n')}`)).toEqual(read(good));
+    expect(read(good.replaceAll('\n', '\r'))).toEqual(read(good));
     expect(read(`\ufeff${JSON.stringify(parse(good), null, '\t')}`)).toEqual(read(good));
   });
 
