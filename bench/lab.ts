@@ -28,7 +28,7 @@ export interface Entrance extends Partial<Settings> {
 }
 
 /** A worker's queue and store, and a job of its own, for later measurements to come back to. */
-export interface Leftover {
+interface Leftover {
   settings: Settings;
   job: string;
 }

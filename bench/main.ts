@@ -91,7 +91,7 @@ function parseOptions(): Options {
     .description('Measures Loopwright beside Temporal’s own agent integrations, and prints Markdown.')
     .option('--only <names>', 'parts or groups of parts, with commas', namesAmong([...Object.keys(GROUPS), ...PARTS]))
     .option('--contestants <names>', Object.keys(CONTESTANTS).join(', '), namesAmong(Object.keys(CONTESTANTS)))
-    .option('--rounds <count>', 'rounds of every part (default: 3, and 1 for the slow ones)', count)
+    .option('--rounds <count>', 'rounds of every part (default: 3, and fewer for the slow ones)', count)
     .option('--quick', 'tiny sizes, to check the benchmark itself')
     .option('--check', 'exit with 1, naming each target that was missed or not measured')
     .option('--trajectories <folder>', 'recorded runs, for tokens', join(ROOT, '../shared/data/trajectories'))

@@ -16,7 +16,7 @@ export interface Workload extends Omit<Table, 'columns'> {
   /** A new process for every round, so that its memory and start are its own. */
   fresh?: boolean;
   /** The most that one round may take. */
-  limitSeconds(name: Name): number;
+  limitSeconds: number;
   /** Whether a peer that cannot finish is a finding, not a fault of the benchmark. */
   deadly?: boolean;
   /** One round: a value for each measure. */
@@ -51,7 +51,7 @@ async function playRound(workload: Workload, seat: Seat, lab: Lab): Promise<void
     seat.player = await lab.enter(seat.name, workload.entrance);
     await within(60_000, seat.player.run(SHORT, Math.min(workload.warmUp, lab.size(Infinity, 1)), 25));
   }
-  const values = await within(workload.limitSeconds(seat.name) * 1000, workload.play(seat.player, lab));
+  const values = await within(workload.limitSeconds * 1000, workload.play(seat.player, lab));
   for (const [measure, value] of Object.entries(values)) (seat.column.samples[measure] ??= []).push(value);
   console.error(`${lab.topic}: ${seat.name} done`);
 }

@@ -61,5 +61,6 @@ export function spawnChild<Api extends Methods>(file: string, options: ForkOptio
 
 function explain(error: unknown): string {
   if (!(error instanceof Error)) return String(error);
-  return error.cause ? `${error.message}: ${explain(error.cause)}` : error.message;
+  const cause = error.cause ? explain(error.cause) : error.message;
+  return (cause === error.message ? cause : `${error.message}: ${cause}`).replace(/\.$/, '');
 }

@@ -5,15 +5,21 @@ import { promisify } from 'node:util';
 import { ROOT } from '../setup';
 import { type Surface, timed } from './surface';
 
+export const CLI = join(ROOT, 'dist/cli/main.js');
+
+export async function runNode(args: string[], options: { cwd: string; env?: NodeJS.ProcessEnv }): Promise<string> {
+  return (await promisify(execFile)(process.execPath, args, { ...options, maxBuffer: Infinity })).stdout;
+}
+
 const node = (label: string, ...args: string[]): Surface => ({
   label,
-  prepare: async () => () => timed(() => promisify(execFile)(process.execPath, args, { cwd: ROOT })),
+  prepare: async () => () => timed(() => runNode(args, { cwd: ROOT })),
 });
 
 export const bareNode = node('Starting Node and nothing else', '-e', '');
 export const temporalImport = node('Node and importing `@temporalio/client`', '-e', 'require("@temporalio/client")');
 export const clientImport = node('Node and importing `loopwright/client`', '-e', 'require("loopwright/client")');
-export const cliHelp = node('`loopwright --help`', join(ROOT, 'dist/cli/main.js'), '--help');
+export const cliHelp = node('`loopwright --help`', CLI, '--help');
 
 export const workerStart: Surface = {
   label: 'Starting a worker, tools',

@@ -7,6 +7,8 @@ export interface Surface {
   label: string;
   /** The small job's size at full and at quick sizes. Absent where there is only one job. */
   small?: [full: number, quick: number];
+  /** Default: 3. */
+  rounds?: number;
   /** Does the set-up, and returns one round, which checks its own outcome and resolves to its milliseconds. */
   prepare(size: number, lab: Lab): Promise<() => Promise<number>>;
 }
@@ -23,9 +25,9 @@ export async function timeSurface(surface: Surface, lab: Lab): Promise<SurfaceTi
   try {
     const plays = [];
     // Set-up is long only when it has to make the runs that a workload would have left.
-    for (const { size } of sizes) plays.push(await within(400_000, surface.prepare(size, lab)));
-    for (let round = 0; round < lab.rounds(3); round++) {
-      for (const [index, play] of plays.entries()) sizes[index]!.samples.push(await within(60_000, play()));
+    for (const { size } of sizes) plays.push(await within(600_000, surface.prepare(size, lab)));
+    for (let round = 0; round < lab.rounds(surface.rounds ?? 3); round++) {
+      for (const [index, play] of plays.entries()) sizes[index]!.samples.push(await within(120_000, play()));
     }
     return { label: surface.label, sizes };
   } catch (error) {

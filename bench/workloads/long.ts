@@ -10,7 +10,7 @@ export const long: Workload = {
   rounds: 3,
   warmUp: 2,
   deadly: true,
-  limitSeconds: () => 45,
+  limitSeconds: 45,
   measures: {
     seconds: { label: 'Time, s', better: 'lower' },
     historyKb: { label: 'History, KB', better: 'lower' },

@@ -10,7 +10,7 @@ export const realistic: Workload = {
   cast: ['loopwright', 'oa-safe', 'ai-best'],
   rounds: 1,
   warmUp: 30,
-  limitSeconds: () => 60,
+  limitSeconds: 60,
   measures: {
     seconds: { label: 'Mean run time, s', better: 'lower' },
     cpu: { label: 'Worker CPU per model call, ms', better: 'lower' },

@@ -19,7 +19,7 @@ export const recovery: Workload = {
   warmUp: 1,
   fresh: true,
   deadly: true,
-  limitSeconds: () => 30,
+  limitSeconds: 30,
   measures: {
     seconds: { label: 'From kill to result, s', better: 'lower' },
     repeated: { label: 'Finished model calls made again', better: 'lower' },

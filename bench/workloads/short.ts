@@ -1,4 +1,4 @@
-import { OURS, PEERS } from '../contestants';
+import { DEFAULT_AND_BEST, OURS, PEERS } from '../contestants';
 import { actionsIn, historyOf } from '../history';
 import type { Lab } from '../lab';
 import type { Player } from '../player';
@@ -8,7 +8,7 @@ import type { Workload } from '../workload';
 
 const LATENCY = { label: 'Latency, ms', better: 'lower' } as const;
 const THROUGHPUT = { label: 'Runs a second, 50 at once', better: 'higher' } as const;
-const usual = { cast: [...OURS, ...PEERS], rounds: 3, limitSeconds: () => 60 };
+const usual = { cast: [...OURS, ...PEERS], rounds: 3, limitSeconds: 60 };
 
 async function latencyOf(player: Player, count: number): Promise<number> {
   return median((await player.run(SHORT, count)).runs.map((run) => run.ms));
@@ -26,7 +26,8 @@ export const short: Workload = {
   method:
     '5 model calls, 3 reads and 1 write on a 10 KB prompt, with a model that answers at once and the server in ' +
     'memory. After 50 runs to warm up, a round is 100 runs, 50 at once, and then 7 one at a time. Temporal Cloud ' +
-    'actions are counted from history, which does not show heartbeats: each one that reaches the server is one more.',
+    'actions are counted from history, which does not show heartbeats: each is one more. Loopwright sends ' +
+    'one for every 2 s that a model call or a write lasts, so none here; the peers send none by default.',
   warmUp: 50,
   measures: {
     latency: LATENCY,
@@ -50,6 +51,7 @@ export const disk: Workload = {
   title: 'Short runs, server on disk',
   method: 'The same runs with the server’s SQLite database in a file. After 15 to warm up, a round is 50 at once.',
   entrance: { server: 'disk' },
+  rounds: 2,
   warmUp: 15,
   measures: { throughput: THROUGHPUT },
   play: async (player, lab) => ({ throughput: (await load(player, lab, 50)).throughput }),
@@ -59,6 +61,7 @@ export const stock: Workload = {
   ...usual,
   title: 'Short runs, stock server',
   method: 'The same runs, one at a time, on `temporal server start-dev` with none of its limits raised.',
+  cast: DEFAULT_AND_BEST,
   entrance: { server: 'stock' },
   warmUp: 2,
   measures: { latency: LATENCY },

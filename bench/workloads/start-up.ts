@@ -8,7 +8,7 @@ export const startUp: Workload = {
   rounds: 3,
   warmUp: 0,
   fresh: true,
-  limitSeconds: () => 30,
+  limitSeconds: 30,
   measures: {
     ready: { label: 'Until worker and client are ready, ms', better: 'lower' },
     first: { label: 'Until a first short run has ended, ms', better: 'lower' },

@@ -16,14 +16,14 @@ export const veryLong: Workload = {
   title: 'Very long runs',
   method:
     '1,000 reads of 5 KB, one a step, on a 10 KB prompt, in a new process that may use 8 GB of heap. ' +
-    'Loopwright and OA best get 150 s, and the others 30 s.',
+    'Each contestant gets 150 s.',
   cast: DEFAULT_AND_BEST,
   entrance: { offload: true, nodeFlags: ['--max-old-space-size=8192'] },
   rounds: 1,
   warmUp: 2,
   fresh: true,
   deadly: true,
-  limitSeconds: (name) => (name === 'loopwright' || name === 'oa-best' ? 150 : 30),
+  limitSeconds: 150,
   measures: {
     seconds: { label: 'Time, s', better: 'lower' },
     peakMb: { label: 'Peak memory, MB', better: 'lower' },
@@ -44,7 +44,7 @@ export const endless: Workload = {
   rounds: 1,
   warmUp: 100,
   fresh: true,
-  limitSeconds: () => 400,
+  limitSeconds: 600,
   measures: {
     seconds: { label: 'Time, s' },
     firstMs: { label: 'First thousand: ms per step' },

@@ -22,7 +22,7 @@ export const waiting: Workload = {
   rounds: 1,
   warmUp: 2,
   fresh: true,
-  limitSeconds: (name) => (name === 'loopwright' ? 400 : 90),
+  limitSeconds: 600,
   measures: {
     runs: { label: 'Runs waiting' },
     rssMb: { label: 'Worker memory, MB' },
