@@ -55,6 +55,8 @@ export interface Job {
   runId: string;
   /** Fires when the run is cancelled, or the worker can wait no longer to shut down. */
   signal: AbortSignal;
+  /** False when the run may have given up on this attempt. Absent when no Temporal server is involved. */
+  isAwaited?(): Promise<boolean>;
 }
 
 /** A worker with another store must leave the task to one that has the run's. */

@@ -17,7 +17,11 @@ export function createActivities(host: Host): Activities {
     <Task, Outcome>(activity: (host: Host, task: Task, job: Job) => Promise<Outcome>) =>
     async (task: Task): Promise<Outcome> => {
       const context = Context.current();
-      const job = { runId: context.info.workflowExecution?.workflowId ?? '', signal: context.cancellationSignal };
+      const job = {
+        runId: context.info.workflowExecution?.workflowId ?? '',
+        signal: context.cancellationSignal,
+        isAwaited: () => isAwaited(context),
+      };
       const heartbeats = context.info.isLocal ? undefined : setInterval(() => context.heartbeat(), HEARTBEAT_MS);
       try {
         return await activity(host, task, job);
@@ -37,4 +41,25 @@ export function createActivities(host: Host): Activities {
     agentCheckEdit: bind(checkEdit),
     agentRecall: bind((_, task) => recall(Context.current().client, task)),
   };
+}
+
+/** Well under the shortest silence after which a write is given up on. */
+const FRESH_MS = 3000;
+const isFresh = (since: number): boolean => Math.abs(Date.now() - since) < FRESH_MS;
+
+/**
+ * A worker that was frozen cannot tell how long it has held a task. Unless the task is new, this asks the server, with a
+ * heartbeat whose answer it waits for. The answer can be stale too.
+ */
+async function isAwaited(context: Context): Promise<boolean> {
+  const { currentAttemptScheduledTimestampMs, taskToken } = context.info;
+  if (isFresh(currentAttemptScheduledTimestampMs)) return true;
+  const { client } = context;
+  const asked = Date.now();
+  return client
+    .withDeadline(asked + FRESH_MS, () => client.activity.heartbeat(taskToken))
+    .then(
+      () => isFresh(asked),
+      () => false,
+    );
 }

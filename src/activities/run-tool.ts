@@ -71,6 +71,10 @@ async function attempt(
     return refuse('The tool changed since this call was made. Call it again.');
   }
 
+  // The run may already have been told that this write did not happen, and have made it again.
+  if (task.write && !task.reconcile && (await job.isAwaited?.()) === false)
+    return { kind: 'not_started', reason: 'Temporal did not confirm that the write is still wanted.' };
+
   const ownTimeout = toMs(tool.timeout ?? DEFAULT_TIMEOUT_MS);
   const timeout = Math.min(ownTimeout, task.timeLeft ?? Infinity, task.quick ? QUICK_MS : Infinity);
   const idempotencyKey = task.idempotencyKey ?? `${task.key}-${callId(task.call)}`;
