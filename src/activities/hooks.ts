@@ -8,7 +8,7 @@ import { clip } from '../text';
 import { unknownAgent } from './call-model';
 import { HOOK_TIMEOUT_MS, runBounded } from './deadline';
 import { type Host, type Job, requireStore, storeMishap } from './host';
-import { knownIn } from './known';
+import { knownFor, knownIn } from './known';
 import { parseOpening } from './open-run';
 import type { Transcript } from './transcripts';
 
@@ -62,9 +62,8 @@ export async function notify(host: Host, { agent, runId, request, key, head }: N
   const ran = await runBounded(HOOK_TIMEOUT_MS, job.signal, () => onWaiting?.({ ...request, runId }));
   if ('value' in ran) return;
   const asker = host.agents.get(request.agent);
-  const transcript = await host.transcripts.load(key, head ?? '').catch(() => undefined);
   const own = sensitiveValues(request.input, asker?.tools.get(request.tool ?? '')?.sensitive ?? new Set());
-  const known = asker && knownIn(host, asker, transcript, own);
+  const known = await knownFor(host, { agent: request.agent, key, head }, own);
   const error = 'error' in ran ? describeError(ran.error, known) : 'It timed out or was interrupted.';
   host.log.error({ runId, requestId: request.requestId, error }, 'onWaiting failed');
   throw new Error('onWaiting failed; the worker log has the cause');

@@ -5,6 +5,7 @@ import type { Activities } from '../workflows/activities';
 import { callModel } from './call-model';
 import { notify, verify } from './hooks';
 import type { Host, Job } from './host';
+import { knownFor } from './known';
 import { checkEdit } from './plan-calls';
 import { recall } from './recall';
 import { runTool } from './run-tool';
@@ -14,7 +15,7 @@ export const HEARTBEAT_MS = 2000;
 
 export function createActivities(host: Host): Activities {
   const bind =
-    <Task, Outcome>(activity: (host: Host, task: Task, job: Job) => Promise<Outcome>) =>
+    <Task extends object, Outcome>(activity: (host: Host, task: Task, job: Job) => Promise<Outcome>) =>
     async (task: Task): Promise<Outcome> => {
       const context = Context.current();
       const job = {
@@ -27,7 +28,10 @@ export function createActivities(host: Host): Activities {
         return await activity(host, task, job);
       } catch (error) {
         // A custom model or store may throw anything, and history must not hold it.
-        host.log.error({ runId: job.runId, error: describeError(error) }, `${context.info.activityType} failed`);
+        host.log.error(
+          { runId: job.runId, error: describeError(error, await knownFor(host, task)) },
+          `${context.info.activityType} failed`,
+        );
         throw new Error(`${context.info.activityType} failed; the worker log has the cause`);
       } finally {
         clearInterval(heartbeats);

@@ -1,6 +1,7 @@
 // What a run knows to be sensitive: once a value has been in a marked field, it is masked wherever it turns up.
 import type { ReadyAgent } from '../agents/catalog';
-import type { Known } from '../mask';
+import type { ModelTask } from '../loop/tasks';
+import { type Known, sensitiveValues } from '../mask';
 import type { Host } from './host';
 import type { Transcript } from './transcripts';
 
@@ -18,9 +19,26 @@ export const valuesIn = ({ opening, sensitive = [] }: Transcript): string[] => [
   ...sensitive,
 ];
 
-export const latest = (values: string[]): string[] => [...new Set(values.toReversed())].slice(0, KEPT_VALUES).reverse();
+export const latest = (values: string[], count = KEPT_VALUES): string[] =>
+  [...new Set(values.toReversed())].slice(0, count).reverse();
 
-export const learn = (transcript: Transcript, values: string[]): Transcript =>
-  values.length > 0
-    ? { ...transcript, learned: true, sensitive: latest([...(transcript.sensitive ?? []), ...values]) }
-    : transcript;
+/** The new values all stay, however many there are, until more come. */
+export function learn(transcript: Transcript, values: string[]): Transcript {
+  if (values.length === 0) return transcript;
+  const sensitive = latest([...(transcript.sensitive ?? []), ...values], Math.max(KEPT_VALUES, values.length));
+  return { ...transcript, sensitive, learned: true };
+}
+
+export const valuesInRequest = ({ sensitive }: ReadyAgent, given: { input: unknown; context?: unknown }): string[] => [
+  ...sensitiveValues(given.input, sensitive.input),
+  ...sensitiveValues(given.context, sensitive.context),
+];
+
+/** For logging a failure outside the work that had the transcript at hand. It makes do without the store. */
+export async function knownFor(host: Host, task: Partial<ModelTask>, more: string[] = []): Promise<Known> {
+  const agent = host.agents.get(task.agent ?? '');
+  if (!agent) return { values: host.secrets };
+  const { key, head, open } = task;
+  const transcript = key && head ? await host.transcripts.load(key, head).catch(() => undefined) : undefined;
+  return knownIn(host, agent, transcript, [...more, ...(open ? valuesInRequest(agent, open.request) : [])]);
+}

@@ -6,12 +6,12 @@ import { combineLimits, readBudget, toMs } from '../loop/budget';
 import type { Entry } from '../loop/context';
 import type { Limits } from '../loop/state';
 import type { Mishap, ModelTask, Settings } from '../loop/tasks';
-import { type Known, sensitiveValues } from '../mask';
+import type { Known } from '../mask';
 import { parseInput } from '../models/schema';
 import { locate } from '../store/objects';
 import { HOOK_TIMEOUT_MS, runBounded } from './deadline';
 import { type Host, type Job, requireStore } from './host';
-import { knownIn, latest, valuesIn } from './known';
+import { knownIn, latest, valuesIn, valuesInRequest } from './known';
 import { begin, type Opening, type Transcript } from './transcripts';
 
 type Open = NonNullable<ModelTask['open']>;
@@ -45,8 +45,7 @@ export async function openRun(
   const previous = earlier?.head ? await host.transcripts.load(key, earlier.head) : undefined;
   const sensitive = [
     ...latest([inherited, previous].flatMap((other) => (other ? valuesIn(other) : []))),
-    ...sensitiveValues(given.input, agent.sensitive.input),
-    ...sensitiveValues(given.context, agent.sensitive.context),
+    ...valuesInRequest(agent, given),
   ];
   const instructions = await instructionsFor(host, job, agent, parsed, knownIn(host, agent, undefined, sensitive));
   if (typeof instructions !== 'string') return instructions;

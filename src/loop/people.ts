@@ -76,7 +76,7 @@ function decideCall(state: RunState, call: Call, { decision, by = '', reason, ed
     const { input, digest, brief, ids, mentions, key } = edit;
     Object.assign(call, { input, digest, brief, ids, mentions, key });
     call.approval.edited = true;
-    if (edit.sensitive?.length) (state.unsentSensitive ??= []).push(...edit.sensitive);
+    if (edit.sensitive?.length) state.unsentSensitive = [...(state.unsentSensitive ?? []), ...edit.sensitive];
     return noteDecision(
       state,
       `${by} approved ${call.tool} (${callId(call.number)}) with edited arguments: ${clip(JSON.stringify(input), 2000)}`,

@@ -173,6 +173,17 @@ describe('in a run', () => {
     expect((await start({ after: result.id })).trace[0]).toBe('1. echo {"text":"was [masked]"} → done');
   });
 
+  test('one call may carry more values than a run remembers', async () => {
+    const ibans = Array.from({ length: 300 }, (_, index) => `IBAN-${index}`);
+    const input = z.object({ ibans: z.array(secret()) });
+    const check = defineTool({ description: 'Check', input, effect: 'read', run: (given) => given.ibans.join() });
+    const { shown } = await run([reply(call('check', { ibans }), { text: 'From IBAN-0' }), 'Done.'], {
+      tools: { check },
+    });
+    expect(shown).toContain('"preview":"[masked],[masked]');
+    expect(shown).not.toMatch(VALUES);
+  });
+
   test('a text input cannot be marked, since the client that quotes it has no schema', () => {
     const agent = defineAgent({ model: scriptedModel([]), instructions: 'x', input: secret() });
     expect(() => testRunner({ agent })).toThrow(/input: can be sensitive only as a field/);

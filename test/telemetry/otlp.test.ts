@@ -10,7 +10,7 @@ import { agentTool, defineAgent, defineTool } from '../../src';
 import { connect } from '../../src/client';
 import { flushTelemetry } from '../../src/telemetry/telemetry';
 import { call, fault, scriptedModel, testRunner } from '../../src/testing';
-import { afterFile, pendingOf, scratchFolder, startApp } from '../support/harness';
+import { afterFile, pendingOf, scratchFolder, startApp, textOf } from '../support/harness';
 import { outline, startReceiver } from './receiver';
 
 let receiver: Awaited<ReturnType<typeof startReceiver>>;
@@ -106,6 +106,34 @@ test('one trace, with nothing repeated, through replay, continue-as-new, a sub-a
   expect(lines.map(({ agent, step }) => `${agent} ${step}`).join()).toBe('lead 1,lead 2,clerk 1,clerk 2,lead 5');
   expect(lines[0]).toMatchObject({ runId: run.id, trace_id: lead.traceId, decision: 'call_tools', reason: 'lookup' });
   expect(JSON.stringify(app.logs)).not.toMatch(/ACCOUNT|example\.com/);
+});
+
+test("Temporal's summaries and details, and the log of a model that throws, are masked", async () => {
+  const input = z.object({ taxId: z.string().meta({ sensitive: true }) });
+  let thrown = 0;
+  const throwOnce = (model) => ({
+    ...model,
+    generate: (...args) => (thrown++ ? model.generate(...args) : Promise.reject(new Error('Cannot send TAX-77'))),
+  });
+  await using app = await startApp({
+    agents: (model) => ({ ...shop(model), lead: { ...shop(throwOnce(model)).lead, input, onWaiting() {} } }),
+    script: [
+      call('lookup', { customer: 'ana@example.com TAX-77' }),
+      call('clerk', { task: 'Refund TAX-77' }),
+      call('refund', { account: 'ACCOUNT-9' }),
+    ],
+  });
+  const run = await app.start({ taxId: 'TAX-77' });
+  await pendingOf(run);
+  const { currentDetails } = await app.client.temporal.workflow
+    .getHandle(run.id)
+    .query<any>('__temporal_workflow_metadata');
+  const summaries = textOf((await app.history(run.id)).events!.map((event) => event.userMetadata));
+  expect(currentDetails).toContain('refund {"account":"[masked]"}');
+  expect(currentDetails).toContain('lookup {"customer":"[email] [masked]"}');
+  expect(summaries).toContain('Refund [masked]');
+  expect(JSON.stringify(app.logs)).toContain('Cannot send [masked]');
+  expect(currentDetails + summaries + JSON.stringify(app.logs)).not.toMatch(/TAX-77|ACCOUNT|example\.com/);
 });
 
 test('metrics add up to the results, and invented names make no new series', async () => {
