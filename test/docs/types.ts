@@ -6,7 +6,7 @@ import { z } from 'zod';
 type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
 const is =
   <Expected>() =>
-  <Actual>(_: Actual, ..._same: Same<Actual, Expected> extends true ? [] : [never]) => {};
+  <Actual>(_actual: Actual, ..._same: Same<Actual, Expected> extends true ? [] : [never]) => {};
 
 const model = openaiModel('gpt-5-mini');
 const user = z.object({ userId: z.string() });
