@@ -90,7 +90,11 @@ class Execution {
     const changed = () => this.#changed;
     for (;;) {
       this.#changed = false;
-      if (this.#isQuiet() && this.#historyIsLong() && state.phase.kind !== 'ended') return this.#publisher.publish();
+      if (this.#isQuiet() && this.#historyIsLong() && state.phase.kind !== 'ended') {
+        this.#publisher.publish();
+        // Publishing may begin to tell the parent or `onWaiting` of a request, which continuing as new would drop.
+        if (this.#isQuiet()) return;
+      }
       for (const command of next(state, Date.now())) this.#track(this.#carryOut(command));
       this.#publisher.publish();
       if (state.phase.kind === 'ended') return condition(() => this.#isQuiet());
