@@ -8,7 +8,7 @@ import type { Limits } from '../loop/state';
 import type { Mishap, ModelTask, Settings } from '../loop/tasks';
 import type { Known } from '../mask';
 import { parseInput } from '../models/schema';
-import { locate } from '../store/objects';
+import { getObject, locate } from '../store/objects';
 import { HOOK_TIMEOUT_MS, runBounded } from './deadline';
 import { type Host, type Job, requireStore } from './host';
 import { knownIn, latest, valuesIn, valuesInRequest } from './known';
@@ -42,6 +42,8 @@ export async function openRun(
   const given = { input: request.input, context: (inherited?.opening ?? request).context ?? undefined };
   const parsed = await parseOpening(agent, given);
   if (typeof parsed === 'string') return invalid(parsed);
+  // The earlier run may have been pruned while its transcript is still cached here.
+  if (earlier?.head) await getObject(host.store, key, earlier.head);
   const previous = earlier?.head ? await host.transcripts.load(key, earlier.head) : undefined;
   const sensitive = [
     ...latest([inherited, previous].flatMap((other) => (other ? valuesIn(other) : []))),

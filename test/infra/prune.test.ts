@@ -92,6 +92,13 @@ test.concurrent('keeps all that a follow-up builds on, even before a worker has 
   expect(await third.result()).toMatchObject({ status: 'ok', output: 'Three' });
   await app.prune({ runs: ['first', 'second', 'third'].map(app.id) });
   expect(await app.stored()).toEqual([]);
+
+  // The worker still has the transcript in memory, and must not bring it back.
+  expect(await (await app.begin('fourth', 'third')).result()).toMatchObject({
+    status: 'failed',
+    reason: 'store_damaged',
+  });
+  expect(app.server.requests).toHaveLength(3);
 });
 
 test.concurrent('asks Temporal about a run whose opening is damaged', async () => {
