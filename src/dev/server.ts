@@ -1,8 +1,9 @@
-import { mkdir } from 'node:fs/promises';
+import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
 import { Connection } from '@temporalio/client';
 import { msToTs } from '@temporalio/common';
 import { SEARCH_ATTRIBUTES } from '../contract';
+import { LoopwrightError } from '../errors';
 import { findTemporal } from './find-temporal';
 import { freePort, LOOPBACK, type ServerProcess, startServerProcess } from './process';
 
@@ -44,15 +45,36 @@ export interface DevServer extends ServerProcess {
 /** Starts a real Temporal server on loopback, with 30 days' retention and Loopwright's search attributes. */
 export async function startDevServer(options: DevServerOptions = {}): Promise<DevServer> {
   const program = await findTemporal();
-  if (options.dbFile) await mkdir(dirname(resolve(options.dbFile)), { recursive: true, mode: 0o700 });
+  const { dbFile } = options;
+  if (dbFile) await prepare(resolve(dbFile));
   const server = await launch(program, options);
   try {
+    if (dbFile) await writeFile(ownerFile(dbFile), `${server.pid} ${server.address}`);
     await keepRunsFor30Days(server.address);
   } catch (error) {
     await server.stop();
     throw error;
   }
   return server;
+}
+
+const ownerFile = (dbFile: string): string => `${dbFile}.owner`;
+
+/** Two servers on one file would keep taking its shards from each other. */
+async function prepare(dbFile: string): Promise<void> {
+  await mkdir(dirname(dbFile), { recursive: true, mode: 0o700 });
+  const [pid, address = ''] = (await readFile(ownerFile(dbFile), 'utf8').catch(() => '')).split(' ');
+  try {
+    // A process id alone may have been given to another program since.
+    process.kill(Number(pid || NaN), 0);
+    await freePort(Number(address.split(':')[1]));
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== 'EADDRINUSE') return;
+    throw new LoopwrightError(
+      'invalid_setup',
+      `The Temporal server at ${address} is using ${dbFile}. Stop it first, or use it.`,
+    );
+  }
 }
 
 async function launch(program: string, options: DevServerOptions, attempts = 3): Promise<DevServer> {

@@ -20,6 +20,7 @@ async function using<T>(address: string, use: (client: Client) => Promise<T>) {
 test.concurrent('keeps runs, for 30 days and with their search attributes, over a restart', async () => {
   const dbFile = join(scratch, 'new/temporal.db');
   const first = await startDevServer({ dbFile, ui: false });
+  await expect(startDevServer({ dbFile })).rejects.toThrow(`The Temporal server at ${first.address} is using`);
   const searchAttributes = { LoopwrightAgent: ['support'], LoopwrightState: ['running'] };
   await using(first.address, (client) =>
     client.workflow.start('any', { workflowId: 'kept', taskQueue: 'none', searchAttributes }),

@@ -26,7 +26,7 @@ test('defaults suit one machine, also where variables are set but empty', () => 
 test('an option beats a variable, which beats the profile', () => {
   writeFileSync(
     TEMPORAL_CONFIG_FILE,
-    '[profile.prod]\r\naddress = "a:1"\r\nnamespace = "profile"\r\napi_key = "k"\r\n',
+    '\ufeff[profile.prod]\r\naddress = "a:1"\r\nnamespace = "profile"\r\napi_key = "k"\r\n',
   );
   const env = {
     TEMPORAL_CONFIG_FILE,
