@@ -29,8 +29,13 @@ export function applyConnectionFlags(flags: ConnectionFlags): void {
 }
 
 /** A command to paste, which reaches the same server as this one. */
-export const commandLine = (...words: string[]): string =>
-  ['loopwright', ...words, ...repeatedFlags].map(shellWord).join(' ');
+export function commandLine(name: string, ...args: string[]): string {
+  // A run id must not be read as an option.
+  const words = args.some((arg) => arg.startsWith('-'))
+    ? [...repeatedFlags, '--', ...args]
+    : [...args, ...repeatedFlags];
+  return ['loopwright', name, ...words].map(shellWord).join(' ');
+}
 
 export async function withClient(use: (client: LoopwrightClient) => Promise<void>): Promise<void> {
   const { connect } = require('../client') as typeof import('../client');

@@ -1,6 +1,6 @@
 // `loopwright dev`: a Temporal server, a worker and the console for one machine, with their state in .loopwright/.
 import { randomBytes } from 'node:crypto';
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Agents } from '../agents/agent';
 import type { RunEvent } from '../contract';
@@ -79,6 +79,7 @@ async function startServer({ port, uiPort }: DevFlags): Promise<DevServer> {
   mkdirSync(STATE, { recursive: true, mode: 0o700 });
   // Transcripts hold whatever users and tools said.
   writeFileSync(join(STATE, '.gitignore'), '*\n');
+  claimState();
   note(paint('dim', 'Starting Temporal…'));
   return startDevServer({ port, uiPort, dbFile: join(STATE, 'temporal.db') }).catch((error: NodeJS.ErrnoException) => {
     if (error.code !== 'EADDRINUSE') throw error;
@@ -87,10 +88,30 @@ async function startServer({ port, uiPort }: DevFlags): Promise<DevServer> {
   });
 }
 
+/** Two servers on one database would each take the other's work. */
+function claimState(): void {
+  const file = join(STATE, 'dev.pid');
+  const holder = existsSync(file) ? Number(readFileSync(file, 'utf8')) : 0;
+  if (holder > 0 && holder !== process.pid && isAlive(holder)) {
+    const message = `loopwright dev already runs in this folder, as process ${holder}. Stop it, or if it is gone, delete ${file}.`;
+    throw new LoopwrightError('invalid_setup', message);
+  }
+  writeFileSync(file, String(process.pid));
+  process.once('exit', () => rmSync(file, { force: true }));
+}
+
+function isAlive(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch {
+    return false;
+  }
+}
+
 function welcome(agents: Agents, links: (string | undefined)[][]): string {
   const [name = '', first] = Object.entries(agents)[0] ?? [];
   const { input, context } = first as { input?: unknown; context?: unknown };
-  const run = commandLine('run', name, input ? '{…}' : 'What can you do?', ...(context ? ['--context', '{…}'] : []));
+  const run = commandLine('run', name, input ? '{…}' : 'What can you do?') + (context ? " --context '{…}'" : '');
   return [
     asLine(`The worker is running: ${Object.keys(agents).join(', ')}.`),
     table(undefined, links),

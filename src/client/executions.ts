@@ -7,6 +7,7 @@ import {
 } from '@temporalio/client';
 import type { Payload } from '@temporalio/common';
 import { MEMO_KEY, type RunMemo, WORKFLOW_TYPE } from '../contract';
+import { badCursor } from './cursor';
 import { grpcCodeOf } from './failures';
 
 /** Updates and queries need a worker. Past this, there is taken to be none. */
@@ -97,6 +98,8 @@ export class Executions {
       if (start) chain.push(execution);
       execution = start?.previous;
     }
+    // The id has been used again since, for another run.
+    if (known && execution !== known) throw badCursor();
     return chain.reverse();
   }
 }

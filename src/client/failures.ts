@@ -25,10 +25,16 @@ export function grpcCodeOf(error: unknown): number | undefined {
 
 /** Puts Temporal's errors into our words, where we know a remedy. */
 export function explain(error: unknown, address: string, runId?: string): unknown {
-  if (error instanceof NamespaceNotFoundError) {
-    return new LoopwrightError('invalid_setup', `${error.message}. Create it, or set TEMPORAL_NAMESPACE.`, {
-      cause: error,
-    });
+  // Calls that go straight to the service get its own words, and not the SDK's class.
+  const missing = isGrpcServiceError(error) ? /^Namespace .* is not found/.exec(error.details)?.[0] : undefined;
+  if (error instanceof NamespaceNotFoundError || missing) {
+    return new LoopwrightError(
+      'invalid_setup',
+      `${missing ?? (error as Error).message}. Create it, or set TEMPORAL_NAMESPACE.`,
+      {
+        cause: error,
+      },
+    );
   }
   if (error instanceof WorkflowNotFoundError && runId !== undefined) {
     const message = `There is no run "${oneLine(runId, 200)}". Check the id and the namespace; ended runs are kept only for its retention.`;

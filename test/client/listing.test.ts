@@ -5,9 +5,11 @@ import { connect } from '../../src/client';
 import { figuresOf } from '../../src/stats';
 import { folderStore } from '../../src/store/folder';
 import { fault } from '../../src/testing';
+import { ownNamespace } from '../infra/namespace';
 import { afterFile, eventually, pendingOf, scratchFolder, startApp } from '../support/harness';
-import { newNamespace, obey, office, REPORT } from './support';
+import { obey, office, REPORT } from './support';
 
+const namespace = ownNamespace();
 let app, client;
 const ids = ({ runs }) => runs.map(({ id }) => id).sort();
 
@@ -17,7 +19,7 @@ beforeAll(async () => {
     request.messages[0].text === 'shaky' && !failed
       ? ((failed = true), fault(429, { retryAfterMs: 1 }))
       : obey(request);
-  app = await startApp({ script, agents: office, eventsPerExecution: 14, namespace: await newNamespace() });
+  app = await startApp({ script, agents: office, eventsPerExecution: 14, namespace });
   afterFile(() => app[Symbol.asyncDispose]());
   client = app.client;
   const ended = (id, input, budget?) => app.start(input, { id, budget }).then((run) => run.result());

@@ -1,23 +1,6 @@
-import { randomUUID } from 'node:crypto';
-import { msToTs } from '@temporalio/common';
 import { z } from 'zod';
 import { agentTool, defineAgent, defineTool } from '../../src';
-import { connect } from '../../src/client';
 import { call } from '../../src/testing';
-import { eventually } from '../support/harness';
-
-/** Lists cover a whole namespace, so tests of them need their own. */
-export async function newNamespace() {
-  const namespace = randomUUID();
-  const client = await connect({ namespace });
-  await client.temporal.workflowService.registerNamespace({
-    namespace,
-    workflowExecutionRetentionPeriod: msToTs('1d'),
-  });
-  await eventually(() => client.list().catch(() => undefined));
-  await client.close();
-  return namespace;
-}
 
 export const REPORT = Array.from({ length: 3000 }, (_, line) => `line ${line} 🙂`).join('\n');
 
