@@ -47,21 +47,14 @@ export async function withClient(use: (client: LoopwrightClient) => Promise<void
   }
 }
 
-const WORKFLOW_TASKS = 1;
 /** A worker that has just started needs a moment to begin polling. */
 const LOOKS = 8;
 
 /** False only when Temporal has seen no worker on the queue for minutes, or saw them all shut down. */
 export async function mayHaveWorker({ temporal }: LoopwrightClient, taskQueue: string): Promise<boolean> {
-  const request = {
-    namespace: temporal.options.namespace,
-    taskQueue: { name: taskQueue },
-    taskQueueType: WORKFLOW_TASKS,
-  };
+  const { latestPolls } = require('../client/executions') as typeof import('../client/executions');
   for (let look = 0; look < LOOKS; look++) {
-    // Any fault here is reported better by the call that follows.
-    const queue = await temporal.workflowService.describeTaskQueue(request).catch(() => undefined);
-    if (queue?.pollers.length !== 0) return true;
+    if ((await latestPolls(temporal, taskQueue))?.length !== 0) return true;
     await sleep(250);
   }
   return false;

@@ -34,8 +34,9 @@ export async function dev(file: string, flags: DevFlags): Promise<void> {
     throw new LoopwrightError('invalid_input', message);
   }
   const elsewhere = process.env.TEMPORAL_ADDRESS?.trim() || DEFAULT_ADDRESS;
-  forgetOtherServers();
   const agents = await loadAgents(file);
+  // Only now, since the agents file may have loaded an env file.
+  forgetOtherServers();
   installRuntime(logger);
   const server = await startServer(flags);
   try {

@@ -5,8 +5,8 @@ import { describeError, type Logger } from '../log';
 import type { LoopwrightWorker } from '../worker';
 import { EXIT, note, whenPipeCloses } from './output';
 
-/** What Temporal warns of and a run's own events already tell. */
-const CHATTER = /^(Activity failed|Workflow failed|Activity not found on completion|Task not found when completing)/;
+/** What a run's own events already tell, and answers that came too late to matter. */
+const CHATTER = /^(Activity failed|Workflow failed|(Activity|Task|Query) not found)/;
 
 /** Sends Temporal's warnings and errors to our log, and leaves signals to us. */
 export function installRuntime(log: Logger): void {

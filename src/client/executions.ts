@@ -5,16 +5,18 @@ import {
   type WorkflowExecutionDescription,
   WorkflowNotFoundError,
 } from '@temporalio/client';
-import type { Payload } from '@temporalio/common';
+import { optionalTsToMs, type Payload } from '@temporalio/common';
 import { MEMO_KEY, type RunMemo, WORKFLOW_TYPE } from '../contract';
 import { badCursor } from './cursor';
 import { grpcCodeOf } from './failures';
 
 /** Updates and queries need a worker. Past this, there is taken to be none. */
 export const WORKER_WAIT_MS = 5000;
+const BUSY_WORKER_WAIT_MS = 20_000;
 /** Cancelled, deadline exceeded, and the server's own "no poller seen". */
 const UNANSWERED = [1, 4, 9];
 const NOT_FOUND = 5;
+const WORKFLOW_TASKS = 1;
 const BY_CRON_SCHEDULE = 3;
 
 export const memoIn = ({ memo }: { memo?: Record<string, unknown> }) => memo?.[MEMO_KEY] as RunMemo | undefined;
@@ -24,6 +26,13 @@ export async function decodePayload<T>(temporal: Client, payload: Payload | null
   let payloads = payload ? [payload] : [];
   for (const codec of payloadCodecs.toReversed()) payloads = await codec.decode(payloads);
   return payloads[0] && payloadConverter.fromPayload<T>(payloads[0]);
+}
+
+/** When each worker that Temporal has seen in the last minutes last polled the queue. `undefined` if it will not say. */
+export async function latestPolls(temporal: Client, name: string): Promise<number[] | undefined> {
+  const request = { namespace: temporal.options.namespace, taskQueue: { name }, taskQueueType: WORKFLOW_TASKS };
+  const queue = await temporal.workflowService.describeTaskQueue(request).catch(() => undefined);
+  return queue?.pollers.map(({ lastAccessTime }) => optionalTsToMs(lastAccessTime) ?? 0);
 }
 
 export const isCutShort = ({ status }: WorkflowExecutionDescription): boolean =>
@@ -58,17 +67,28 @@ export class Executions {
     args: unknown[] = [],
     execution?: string,
   ): Promise<T | 'unanswered' | 'unborn'> {
+    const ask = (waitMs: number) => this.#ask<T>(name, args, execution, waitMs);
+    const began = Date.now();
+    const answer = await ask(WORKER_WAIT_MS);
+    // To answer for a closed or evicted execution a worker replays it, which on a busy one takes longer.
+    return answer === 'unanswered' && (await this.#polledSince(began)) ? ask(BUSY_WORKER_WAIT_MS) : answer;
+  }
+
+  async #ask<T>(name: string, args: unknown[], execution: string | undefined, waitMs: number) {
     const workflow = this.temporal.workflow.getHandle(this.id, execution);
     try {
-      return await this.temporal.withDeadline(Date.now() + WORKER_WAIT_MS, () =>
-        workflow.query<T, unknown[]>(name, ...args),
-      );
+      return await this.temporal.withDeadline(Date.now() + waitMs, () => workflow.query<T, unknown[]>(name, ...args));
     } catch (error) {
-      if (error instanceof QueryNotRegisteredError || /closed before/.test(String((error as Error).cause)))
-        return 'unborn';
-      if (UNANSWERED.includes(grpcCodeOf(error) ?? 0)) return 'unanswered';
+      const cause = String((error as Error).cause);
+      if (error instanceof QueryNotRegisteredError || cause.includes('closed before')) return 'unborn' as const;
+      if (UNANSWERED.includes(grpcCodeOf(error) ?? 0)) return 'unanswered' as const;
       throw error;
     }
+  }
+
+  async #polledSince(time: number): Promise<boolean> {
+    const polls = await latestPolls(this.temporal, (await this.describe()).taskQueue);
+    return polls?.some((at) => at > time) ?? false;
   }
 
   /** How an execution was started, or `undefined` once it is past retention. */

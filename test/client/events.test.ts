@@ -119,6 +119,22 @@ test.concurrent('with no worker it says so, unless the run was terminated before
   expect(await all(run.events())).toMatchObject([{ seq: 1, status: 'terminated' }]);
 });
 
+test.concurrent('a worker that is slow to answer is not taken for none', async () => {
+  let delayMs = 0;
+  const slow = {
+    encode: async (payloads) => (await sleep(delayMs), (delayMs = 0), payloads),
+    decode: async (payloads) => payloads,
+  };
+  await using busy = await startApp({ script: obey, agents: office, dataConverter: { payloadCodecs: [slow] } });
+  const { id } = await busy.start('o1');
+  const client = await connect({ ...busy.settings, dataConverter: undefined });
+  afterFile(() => client.close());
+  await client.run(id).result();
+  delayMs = 5500;
+  expect(await client.run(id).status()).not.toHaveProperty('partial');
+  expect(delayMs).toBe(0);
+});
+
 const WORDS = Array.from({ length: 30 }, (_, index) => `word${index}`).join(' ');
 const writer = (model) => ({ writer: defineAgent({ model, instructions: 'Write.' }) });
 function watchedStore(fails = false) {
