@@ -1,3 +1,4 @@
+import * as browsing from './browsing';
 import * as reading from './reading';
 import * as running from './running';
 import * as starting from './starting';
@@ -20,6 +21,8 @@ export const SURFACES: Record<string, Surface> = {
   'cli-show': reading.cliShow,
   'http-open': reading.httpOpen,
   events: reading.events,
+  'console-list': browsing.list,
+  'console-run': browsing.run,
   'worker-start': starting.workerStart,
   node: starting.bareNode,
   'temporal-import': starting.temporalImport,

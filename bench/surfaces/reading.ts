@@ -10,12 +10,12 @@ import { CLI, runNode } from './starting';
 import { type Surface, timed } from './surface';
 
 const RUNS = [1000, 2] satisfies Surface['small'];
-const STEPS = [1000, 10] satisfies Surface['small'];
+export const STEPS = [1000, 10] satisfies Surface['small'];
 /** The events that the console shows at first. */
 const LATEST = 200;
 
 /** The ways to reach the runs, and the id of one. */
-async function reach(kind: number | 'waiting', lab: Lab) {
+export async function reach(kind: number | 'waiting', lab: Lab) {
   if (!lab.leftovers.has(kind)) {
     const player = await lab.enter('loopwright');
     await (kind === 'waiting' ? park(lab.size(...RUNS) * 10, player, lab) : runOf(kind, player, lab));
@@ -33,7 +33,7 @@ async function reach(kind: number | 'waiting', lab: Lab) {
     strictEqual(response.status, 200);
     return response.text();
   };
-  return { settings, id, client, cli, http };
+  return { settings, id, client, cli, http, url: server.url, token };
 }
 
 type Look = (ways: Awaited<ReturnType<typeof reach>>, size: number) => Promise<void>;

@@ -42,6 +42,8 @@ export interface StartOptions<Context = unknown> {
   /** The id of an ended run to follow up on. */
   after?: string;
   onIncomplete?: 'return' | 'wait';
+  /** The W3C trace context to join when no span is active. */
+  traceparent?: string;
 }
 
 /** An agent with a `context` schema cannot be started without one. */
@@ -73,7 +75,7 @@ export class LoopwrightClient<A extends Agents = Agents> {
     input: InputOf<A[Name]>,
     ...[options = {}]: StartArguments<A[Name]>
   ): Promise<RunHandle<OutputOf<A[Name]>>> {
-    refuseUnknownOptions('start', options, ['id', 'budget', 'context', 'after', 'onIncomplete']);
+    refuseUnknownOptions('start', options, ['id', 'budget', 'context', 'after', 'onIncomplete', 'traceparent']);
     const { id = `${agent}-${randomUUID()}`, budget, ...rest } = options as StartOptions;
     const request: RunRequest = { agent, input, ...rest, budget: budgetAsJson(budget) };
     const problem = problemWithId(id) ?? problemWithRequest(request);
@@ -86,7 +88,7 @@ export class LoopwrightClient<A extends Agents = Agents> {
       await this.temporal.workflow.start(WORKFLOW_TYPE, {
         workflowId: id,
         taskQueue: this.settings.taskQueue,
-        args: [{ ...request, traceparent: carrier.traceparent }],
+        args: [{ ...request, traceparent: carrier.traceparent ?? request.traceparent }],
         workflowIdReusePolicy: 'REJECT_DUPLICATE',
         workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
         requestEagerStart: this.options.eager,

@@ -101,10 +101,18 @@ function Heading({ id, status: { agent, state, ending, usage, parent } }: { id: 
   );
 }
 
-/** As in the inbox, a card stays once shown, so that the next never takes its place under the pointer. */
+const RECEIPT_MS = 4000;
+
+/** Settled cards stay until nothing waits, so that the next never takes another's place under the pointer. */
 function Requests({ id, status, onDecided }: { id: string; status: Loaded<Status>; onDecided(): void }) {
   const shown = useRef(new Map<string, PendingRequest>()).current;
+  const [, setCleared] = useState(0);
   const { pending = [], parent } = status.data ?? {};
+  useEffect(() => {
+    if (pending.length > 0) return;
+    const timer = setTimeout(() => (shown.clear(), setCleared(Date.now())), RECEIPT_MS);
+    return () => clearTimeout(timer);
+  }, [pending.length > 0]);
   if (parent && pending.length > 0)
     return (
       <p class="notice warn">

@@ -52,13 +52,13 @@ export function createApp(options: HandlerOptions): OpenAPIHono<Guarded> {
   );
   app.use(browserRules(), (c, next) => (c.header('Cache-Control', 'no-store'), next()));
 
-  const add = routeAdder(app, [refuseCrossSite, signedIn]);
+  const add = routeAdder(app, client, [refuseCrossSite, signedIn]);
   addStart(add, client, agents);
   addLists(add, client);
   addStanding(add, client);
-  addDetail(add, client, logger);
-  addDecisions(add, client);
-  addInterruptions(add, client);
+  addDetail(add, logger);
+  addDecisions(add);
+  addInterruptions(add);
   add(
     {
       at: 'GET /session',

@@ -19,7 +19,7 @@ export async function eventStream(c: Context, run: RunHandle, options: EventOpti
   const isHead = c.req.method === 'HEAD';
   const messages = messagesOf(run, { ...options, signal, ...(isHead && { follow: false }) });
 
-  // The status waits for the first message, so that a missing run or a bad cursor is an ordinary error.
+  // The status waits for the first message, so that a bad cursor or a missing worker is an ordinary error.
   const first = messages.next();
   const patience = options.cursor || options.last === 0 ? RESUME_WAIT_MS : KEEP_ALIVE_MS;
   const early = await Promise.race([first, sleep(patience, undefined, { ref: false })]);
@@ -54,11 +54,7 @@ async function* messagesOf(run: RunHandle, options: EventOptions): AsyncGenerato
   } catch (error) {
     // Only live text needs the store, so a server without it still gives the events.
     if (!(options.text && error instanceof LoopwrightError && error.code === 'invalid_setup')) throw error;
-    const rest = messagesOf(run, { ...options, cursor, text: false });
-    // A run that does not exist must fail before anything is sent.
-    const next = cursor ? undefined : await rest.next();
     yield { event: 'text_unavailable', data: JSON.stringify({ message: error.message }) };
-    if (next?.value) yield next.value;
-    yield* rest;
+    yield* messagesOf(run, { ...options, cursor, text: false });
   }
 }

@@ -1,23 +1,14 @@
 // The routes that show runs.
 import { z } from '@hono/zod-openapi';
 import { isGrpcDeadlineError } from '@temporalio/client';
-import type { Context } from 'hono';
 import type { LoopwrightClient, RunHandle } from '../client';
 import type { Logger } from '../log';
 import { eventStream } from './event-stream';
-import { Refusal } from './refusals';
 import { type AddRoute, flag, whole } from './route';
-import { fromSegment } from './run-path';
 import * as schemas from './schemas';
 
 const text = z.string().optional();
 const children = flag.describe("Also sub-agents' runs.");
-
-export function runIn(c: Context, client: LoopwrightClient): RunHandle {
-  const id = fromSegment(c.req.param('id') ?? '');
-  if (Buffer.byteLength(id) > 1000) throw new Refusal('not_found', 'No run has so long an id.');
-  return client.run(id);
-}
 
 export function addLists(add: AddRoute, client: LoopwrightClient): void {
   add(
@@ -73,7 +64,7 @@ export function addStanding(add: AddRoute, client: LoopwrightClient): void {
       right: 'read',
       gives: { 200: ['Its status.', schemas.status] },
     },
-    async (c) => c.json(await runIn(c, client).status()),
+    async (c, { run }) => c.json(await run.status()),
   );
   add(
     {
@@ -84,8 +75,7 @@ export function addStanding(add: AddRoute, client: LoopwrightClient): void {
       query: { wait: whole(0, 60).default(25).describe('The longest wait, in seconds.') },
       gives: { 200: ['It has ended.', schemas.result], 202: ['It is running, or waits for a person.', schemas.status] },
     },
-    async (c, { query }) => {
-      const run = runIn(c, client);
+    async (c, { run, query }) => {
       const waited = query.wait > 0 && (await resultBy(Date.now() + query.wait * 1000, run, client));
       if (waited) return waited.status === 'waiting' ? c.json({ ...waited, status: undefined }, 202) : c.json(waited);
       const status = await run.status();
@@ -103,7 +93,7 @@ const resultBy = (deadline: number, run: RunHandle, { temporal }: LoopwrightClie
 
 const ARTIFACT_PAGE = 50_000;
 
-export function addDetail(add: AddRoute, client: LoopwrightClient, log: Logger): void {
+export function addDetail(add: AddRoute, log: Logger): void {
   add(
     {
       at: 'GET /runs/{id}/events',
@@ -123,14 +113,9 @@ export function addDetail(add: AddRoute, client: LoopwrightClient, log: Logger):
         204: ['There are no more events.'],
       },
     },
-    (c, { query }) => {
+    (c, { run, query }) => {
       const cursor = c.req.header('last-event-id') || query.cursor;
-      return eventStream(
-        c,
-        runIn(c, client),
-        { ...query, cursor, last: query.last ?? (query.before ? 200 : undefined) },
-        log,
-      );
+      return eventStream(c, run, { ...query, cursor, last: query.last ?? (query.before ? 200 : undefined) }, log);
     },
   );
   add(
@@ -142,6 +127,6 @@ export function addDetail(add: AddRoute, client: LoopwrightClient, log: Logger):
       query: { offset: whole(0, 2 ** 31).optional(), limit: whole(1, 1_000_000).default(ARTIFACT_PAGE), search: text },
       gives: { 200: ['The page.', schemas.artifact] },
     },
-    async (c, { query }) => c.json(await runIn(c, client).artifact(c.req.param('artifact') ?? '', query)),
+    async (c, { run, query }) => c.json(await run.artifact(c.req.param('artifact') ?? '', query)),
   );
 }

@@ -7,7 +7,6 @@ import { type KnownAgents, refuseUnfit } from './agents';
 import { demand, type Guarded } from './guards';
 import { Refusal } from './refusals';
 import type { AddRoute } from './route';
-import { runIn } from './reading';
 import * as schemas from './schemas';
 
 const QUEUED: [string, z.ZodType] = ['No worker is up. The run takes it when one is back.', schemas.queued];
@@ -38,7 +37,9 @@ export function addStart(add: AddRoute, client: LoopwrightClient, agents?: Known
       if (options.id !== undefined) demand(c, 'read', 'Choosing an id, in place of an Idempotency-Key,');
       const id = idFor(c, options.id);
       if (agents) await refuseUnfit(agents, agent, { input, context: options.context });
-      const run = await client.start(agent, input, { ...options, id });
+      // A malformed trace header must not stop a run.
+      const traceparent = c.req.header('traceparent')?.match(/^[\da-f-]{55}$/)?.[0];
+      const run = await client.start(agent, input, { ...options, id, traceparent });
       return c.json({ id: run.id }, 202);
     },
   );
@@ -53,7 +54,7 @@ function idFor(c: Context<Guarded>, chosen?: string): string | undefined {
   return `run-${hash('sha256', JSON.stringify([c.get('caller').name, key])).slice(0, 32)}`;
 }
 
-export function addDecisions(add: AddRoute, client: LoopwrightClient): void {
+export function addDecisions(add: AddRoute): void {
   add(
     {
       at: 'POST /runs/{id}/approve',
@@ -63,9 +64,9 @@ export function addDecisions(add: AddRoute, client: LoopwrightClient): void {
       body: schemas.approval,
       gives: { 200: DECIDED, 202: QUEUED },
     },
-    async (c, { body: { requestId, ...approval } }) => {
+    async (c, { run, body: { requestId, ...approval } }) => {
       if (approval.budget !== undefined) demand(c, 'budget', 'Adding budget');
-      return sent(c, await runIn(c, client).approve(requestId, { ...approval, by: c.get('caller').name }));
+      return sent(c, await run.approve(requestId, { ...approval, by: c.get('caller').name }));
     },
   );
   add(
@@ -77,12 +78,12 @@ export function addDecisions(add: AddRoute, client: LoopwrightClient): void {
       body: schemas.rejection,
       gives: { 200: DECIDED, 202: QUEUED },
     },
-    async (c, { body: { requestId, reason } }) =>
-      sent(c, await runIn(c, client).reject(requestId, { reason, by: c.get('caller').name })),
+    async (c, { run, body: { requestId, reason } }) =>
+      sent(c, await run.reject(requestId, { reason, by: c.get('caller').name })),
   );
 }
 
-export function addInterruptions(add: AddRoute, client: LoopwrightClient): void {
+export function addInterruptions(add: AddRoute): void {
   add(
     {
       at: 'POST /runs/{id}/messages',
@@ -95,7 +96,7 @@ export function addInterruptions(add: AddRoute, client: LoopwrightClient): void 
         202: QUEUED,
       },
     },
-    async (c, { body }) => sent(c, await runIn(c, client).send({ ...body, by: c.get('caller').name })),
+    async (c, { run, body }) => sent(c, await run.send({ ...body, by: c.get('caller').name })),
   );
   add(
     {
@@ -105,8 +106,8 @@ export function addInterruptions(add: AddRoute, client: LoopwrightClient): void 
       right: 'approve',
       gives: { 202: ['It stops once writes in flight have settled.', z.object({})] },
     },
-    async (c) => {
-      await runIn(c, client).cancel();
+    async (c, { run }) => {
+      await run.cancel();
       return c.json({}, 202);
     },
   );

@@ -128,6 +128,17 @@ test("a caller who may only start learns nothing of another's run", async () => 
   expect(own).toEqual({ status: 202, body: { id: expect.not.stringContaining(id) } });
 });
 
+test('no route reaches a workflow that is not an agent run', async () => {
+  const workflowId = randomUUID();
+  const payroll = await shop.client.temporal.workflow.start('payroll', { workflowId, taskQueue: randomUUID() });
+  const bodies = { approve: { requestId: 'r1' }, reject: { requestId: 'r1' }, messages: { text: 'Hi' }, cancel: {} };
+  for (const route of Object.keys(RIGHT_OF).filter((at) => at.includes(':id'))) {
+    const path = route.split('/api')[1].replace(':id', workflowId).replace(':artifact', 'a1');
+    expect(await shop.ask(path, { body: bodies[path.split('/').at(-1)!] })).toEqual(refusal(404, 'not_found'));
+  }
+  await payroll.terminate();
+});
+
 test("a host's own sign-in, under its base path", async () => {
   const logs: unknown[] = [];
   const handle = createHandler({

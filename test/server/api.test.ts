@@ -10,7 +10,7 @@ import { freePort } from '../../src/dev/process';
 import { createHandler, RIGHTS } from '../../src/server';
 import { toSegment } from '../../src/server/run-path';
 import * as schemas from '../../src/server/schemas';
-import { afterFile, eventually, scratchFolder } from '../support/harness';
+import { afterFile, eventually, scratchFolder, textOf } from '../support/harness';
 import { type Shop, startShop } from './support';
 
 let shop: Shop;
@@ -66,6 +66,12 @@ test.concurrent('a key starts one run, and is refused for another request', asyn
   expect(first.status).toBe(202);
   expect(second).toEqual(first);
   expect(await start('answer again')).toMatchObject({ status: 409, body: { error: { code: 'id_in_use' } } });
+});
+
+test.concurrent("a run joins its caller's trace", async () => {
+  const traceparent = `00-${'ab'.repeat(16)}-${'cd'.repeat(8)}-01`;
+  const { body } = await shop.ask('/runs', { body: { agent: 'support', input: 'answer' }, headers: { traceparent } });
+  expect(textOf(await shop.history(body.id))).toContain(traceparent);
 });
 
 test.concurrent.each(['a/b/result', '.', '..', '~..', '%2F 100% ?#+&', 'line\nbreak', 'ü🙂\\'])(

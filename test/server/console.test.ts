@@ -183,6 +183,7 @@ test("by keyboard, on a phone and in the dark: signing in under a base path, and
   await keyboard.type('Too much');
   await enterOn('Reject');
   expect((await resultOf(id)).effects).toMatchObject([{ outcome: 'rejected', rejectedBy: 'on-call' }]);
+  await region(page, 'Incomplete: rejected').waitFor();
   await enterOn(`${id}.a1`);
   await page.getByText('works for').waitFor();
 });
