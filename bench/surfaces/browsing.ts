@@ -3,7 +3,11 @@ import { launchBrowser } from '../../test/support/browser';
 import { reach, STEPS } from './reading';
 import { type Surface, timed } from './surface';
 
-async function timePage({ url, token }: { url: string; token: string }, path: string, content: string): Promise<number> {
+async function timePage(
+  { url, token }: { url: string; token: string },
+  path: string,
+  content: string,
+): Promise<number> {
   const browser = await launchBrowser();
   try {
     const page = await browser.newPage({ extraHTTPHeaders: { authorization: `Bearer ${token}` } });

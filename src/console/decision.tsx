@@ -1,6 +1,6 @@
 // The controls under a request: edit, approve, reject, answer, add budget, resolve.
 import { useEffect, useRef, useState } from 'preact/hooks';
-import type { LimitName, PendingRequest, RunStatus } from '../contract';
+import type { Approval, LimitName, PendingRequest, Rejection, RunStatus } from '../contract';
 import type { Decided } from '../server/schemas';
 import { post, runPath } from './api';
 import { amountOf, LIMIT_LABELS } from './format';
@@ -12,9 +12,10 @@ interface Props {
   runId: string;
   request: PendingRequest;
   limits: RunStatus['limits'];
-  onDecided(receipt: Decided): void;
+  onDecided(receipt: Decided, edit: unknown): void;
 }
 
+type Sent = Partial<Approval & Rejection>;
 type Mode = 'deciding' | 'editing' | 'rejecting';
 
 export function DecisionForm({ runId, request, limits, onDecided }: Props) {
@@ -31,11 +32,11 @@ export function DecisionForm({ runId, request, limits, onDecided }: Props) {
   }, [mode]);
 
   async function send(fields: FormData) {
-    const [verb, body] =
+    const [verb, body]: [string, Sent] =
       mode === 'rejecting'
         ? ['reject', { reason: filled(fields, 'reason') }]
         : ['approve', approvalIn(fields, request)];
-    onDecided(await post<Decided>(runPath(runId, `/${verb}`), { requestId: request.requestId, ...body }));
+    onDecided(await post<Decided>(runPath(runId, `/${verb}`), { requestId: request.requestId, ...body }), body.input);
   }
   const toMode = (to: Mode, label: string) => (
     <button key={to} type="button" onClick={() => setMode(to)}>
@@ -134,12 +135,12 @@ function BudgetField({ name, limit }: { name: LimitName; limit?: number }) {
 const filled = (fields: FormData, name: string): string | undefined =>
   String(fields.get(name) ?? '').trim() || undefined;
 
-function approvalIn(fields: FormData, { limit }: PendingRequest): object {
+function approvalIn(fields: FormData, { limit }: PendingRequest): Sent {
   const amount = Number(filled(fields, 'amount'));
   return {
     input: fields.has('input') ? readEdit(String(fields.get('input'))) : undefined,
     message: filled(fields, 'message'),
-    resolve: filled(fields, 'resolve'),
+    resolve: filled(fields, 'resolve') as Sent['resolve'],
     budget: limit && { [limit]: limit === 'time' ? amount * 60_000 : amount },
   };
 }

@@ -17,26 +17,43 @@ interface Props {
 }
 
 export function RequestCard({ runId, listed, status, onDecided, linksToRun }: Props) {
-  const [own, setOwn] = useState<Decided>();
+  const [own, setOwn] = useState<{ receipt: Decided; edit: unknown }>();
   const mayDecide = useRight('approve');
   const isThis = ({ requestId }: { requestId: string }) => requestId === listed.requestId;
   const request = status.data?.pending.find(isThis);
   // What was on show stays, so that the card keeps its place once it is settled.
   const seen = useRef(request);
   seen.current = request ?? seen.current;
-  const outcome = status.data?.decided.find(isThis) ?? own;
+  const outcome = status.data?.decided.find(isThis) ?? own?.receipt;
   const settled = outcome !== undefined || (status.data !== undefined && !request);
   const isWhole = request?.tool === undefined || request.input !== undefined;
-  function decided(receipt: Decided) {
-    setOwn(receipt);
+  // It keeps its height too, or the next card's buttons would move up to where the pointer is.
+  const card = useRef<HTMLElement>(null);
+  const height = useRef<number>(undefined);
+  if (settled) height.current ??= card.current?.offsetHeight;
+  function decided(receipt: Decided, edit: unknown) {
+    setOwn({ receipt, edit });
     status.reload();
     onDecided();
   }
   return (
-    <article class={`panel request ${settled ? 'settled' : ''}`} aria-label={`Request ${listed.requestId}`}>
+    <article
+      ref={card}
+      style={{ minHeight: `${height.current ?? 0}px` }}
+      class={`panel request ${settled ? 'settled' : ''}`}
+      aria-label={`Request ${listed.requestId}`}
+    >
       <Heading request={listed} runId={linksToRun ? runId : undefined} />
       <Problem message={status.error} />
       {seen.current ? <Details request={seen.current} /> : !status.data && !status.error && <Loading />}
+      {own?.edit !== undefined && (
+        <div class="details">
+          <div>
+            <h3>As you edited them</h3>
+            <Value value={own.edit} />
+          </div>
+        </div>
+      )}
       {settled ? (
         <Outcome outcome={outcome} takesFocus={own !== undefined} />
       ) : !isWhole ? (
@@ -115,7 +132,7 @@ function Details({ request: { kind, tool, input, reason, missing = [], nextStep 
       )}
       {input !== undefined && (
         <div class="arguments">
-          <h3>{kind === 'tool' ? 'Arguments' : <Text>{`The call to ${tool}`}</Text>}</h3>
+          <h3>{kind === 'tool' ? 'The model’s arguments' : <Text>{`The call to ${tool}`}</Text>}</h3>
           <Value value={input} />
           {holdsUnseen(input) && (
             <p class="notice warn">These arguments hold invisible characters, marked by their codes.</p>

@@ -41,7 +41,8 @@ export type AddRoute = <
 ) => void;
 
 export const flag = z.stringbool().optional().openapi({ type: 'boolean' });
-export const whole = (least: number, most: number) => z.coerce.number<string>().int().min(least).max(most);
+export const whole = (minimum: number, maximum: number) =>
+  z.coerce.number<string>().int().min(minimum).max(maximum).openapi({ type: 'integer', minimum, maximum });
 
 export const routeAdder =
   (app: OpenAPIHono<Guarded>, client: LoopwrightClient, entrance: MiddlewareHandler[]): AddRoute =>

@@ -1,6 +1,7 @@
 // What the API takes and gives. These validate requests and make the OpenAPI document; `satisfies` holds them to the client's types.
 import { z } from '@hono/zod-openapi';
 import type * as client from '../client';
+import { noUsage } from '../loop/budget';
 import { MAX } from '../loop/limits';
 import { RUN_STATUSES } from '../stats';
 import { type Caller, RIGHTS } from './callers';
@@ -52,7 +53,7 @@ export const start = z
     budget: budget.optional(),
     onIncomplete: z.enum(['return', 'wait']).optional(),
   })
-  .openapi('Start');
+  .openapi('Start', { required: ['agent', 'input'] });
 
 export const approval = unsigned({
   requestId: name,
@@ -103,19 +104,7 @@ export const inbox = z.object({
 }) satisfies z.ZodType<Inbox>;
 
 const usage = z
-  .object(
-    numbers(
-      'steps',
-      'inputTokens',
-      'outputTokens',
-      'cachedTokens',
-      'usd',
-      'toolCalls',
-      'retries',
-      'workingMs',
-      'waitingMs',
-    ),
-  )
+  .object(numbers(...(Object.keys(noUsage()) as (keyof client.Usage)[])))
   .openapi('Usage') satisfies z.ZodType<client.Usage>;
 
 const effect = z

@@ -110,6 +110,7 @@ test('markup, Markdown, terminal escapes and invisible characters show as text',
   await press(card, 'Edit');
   expect(await page.getByLabel('Edited arguments').inputValue()).toContain('10\\u202E24\\u200B');
   await press(card, 'Approve as edited');
+  await card.getByText('As you edited them').waitFor();
   expect((await resultOf(id)).effects[0].input).toMatchObject({ note: `${HOSTILE} 10\u202e24\u200b` });
 
   await card.getByRole('link').click();
@@ -140,7 +141,11 @@ test('the inbox shows large arguments whole, takes an answer, adds budget and re
   await cardOf(page, question).getByLabel('Your answer').fill('Order o7');
   await cardOf(page, spent).getByLabel('Steps to add').fill('3');
   await cardOf(page, unknown).getByLabel('It happened').check();
+  const height = async () => Math.round((await cardOf(page, unknown).boundingBox())!.height);
+  const before = await height();
   for (const id of [question, spent, unknown]) await press(cardOf(page, id), 'Carry on');
+  await cardOf(page, unknown).getByText('by on-call').waitFor();
+  expect(await height()).toBe(before);
   const results = await Promise.all([question, spent, unknown].map(resultOf));
   expect(results).toMatchObject([
     { status: 'ok' },
