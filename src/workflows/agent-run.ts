@@ -5,7 +5,6 @@ import {
   CancelledFailure,
   condition,
   makeContinueAsNewFunc,
-  setHandler,
   workflowInfo,
 } from '@temporalio/workflow';
 import type { RunRequest, RunResult } from '../contract';
@@ -17,7 +16,7 @@ import type { RunState } from '../loop/state';
 import type { ChildResult, Command } from '../loop/tasks';
 import { resultOf } from '../loop/views';
 import { perform } from './activities';
-import { childCancelled, childWaiting, parentDecided, runChild, tell } from './children';
+import { childCancelled, childWaiting, listen, parentDecided, runChild, tell } from './children';
 import { waitSummary } from './display';
 import { setHandlers } from './handlers';
 import { memoToCarry, Publisher } from './publisher';
@@ -71,13 +70,13 @@ class Execution {
       };
     this.#publisher = new Publisher(state, (work) => this.#track(work));
     root.cancelRequested.catch(change(() => cancel(state)));
-    setHandler(
+    listen(
       childWaiting,
       change((report) => onChildWaiting(state, report)),
     );
-    setHandler(childCancelled, ({ call, result }) => void this.#cancelledChildren.set(call, result));
+    listen(childCancelled, ({ call, result }) => this.#cancelledChildren.set(call, result));
     if (state.parent)
-      setHandler(
+      listen(
         parentDecided,
         change((verdict) => decide(state, verdict)),
       );

@@ -6,6 +6,7 @@ import {
   getExternalWorkflowHandle,
   isCancellation,
   ParentClosePolicy,
+  setHandler,
   type SignalDefinition,
   startChild,
   workflowInfo,
@@ -14,10 +15,13 @@ import { FORMAT, MEMO_KEY, type RunMemo, WORKFLOW_TYPE } from '../contract';
 import type { ChildOutcome, ChildResult, ChildWaiting, Delegation, Verdict } from '../loop/tasks';
 import { asSummary } from './display';
 
-export const childWaiting = defineSignal<[ChildWaiting]>('childWaiting');
-export const parentDecided = defineSignal<[Verdict]>('parentDecided');
+/** The Temporal UI offers these signals to people too. The envelope tells ours from one that was sent by mistake. */
+type OwnSignal<Message> = SignalDefinition<[{ fromRun?: Message } | undefined]>;
+
+export const childWaiting: OwnSignal<ChildWaiting> = defineSignal('childWaiting');
+export const parentDecided: OwnSignal<Verdict> = defineSignal('parentDecided');
 /** A cancelled workflow has no result, so a child reports before it closes. */
-export const childCancelled = defineSignal<[{ call: number; result: ChildResult }]>('childCancelled');
+export const childCancelled: OwnSignal<{ call: number; result: ChildResult }> = defineSignal('childCancelled');
 
 export async function runChild(
   { id, call, request, summary }: Delegation,
@@ -53,7 +57,10 @@ export async function runChild(
 }
 
 /** The other run may have closed meanwhile; whoever waits for it learns that another way. */
-export const tell = <Message>(id: string, signal: SignalDefinition<[Message]>, message: Message): Promise<void> =>
+export const tell = <Message>(id: string, signal: OwnSignal<Message>, message: Message): Promise<void> =>
   getExternalWorkflowHandle(id)
-    .signal(signal, message)
+    .signal(signal, { fromRun: message })
     .catch(() => undefined);
+
+export const listen = <Message>(signal: OwnSignal<Message>, handle: (message: Message) => unknown): void =>
+  setHandler(signal, (sent) => void (sent?.fromRun && handle(sent.fromRun)));
