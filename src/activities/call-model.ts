@@ -54,7 +54,7 @@ export async function callModel(host: Host, task: ModelTask, job: Job): Promise<
   const began = Date.now();
   const turn = await prepare(host, task, job).catch((error: unknown) => storeMishap(host, job, error));
   if ('kind' in turn) return turn;
-  const account = new Account(turn.request, turn.left, turn.transcript.calibration);
+  const account = new Account(turn.request, turn.left, task.step, turn.transcript.calibration);
   for (const slot of task.unbilled ?? []) account.chargeReservation(modelFor(turn.agent, slot, task.purpose));
   const traceparent = task.open && !task.open.parent ? host.telemetry.begin(task, job.runId) : undefined;
   if (traceparent) turn.task = { ...task, traceparent };
@@ -196,8 +196,8 @@ async function ask(turn: Turn, account: Account): Promise<Result> {
   const context = { prefix: turn.prefixTokens, ...measure(turn.context) };
   const { kept, ...read } = await readReply(turn, reply);
   if (kept) addEntry(turn, { kind: 'reply', message: kept });
-  const reported = reply.kind === 'reply' && reply.usage?.inputTokens;
-  return save(turn, reported ? { reported, bound: account.bound } : undefined, (head) => ({
+  const calibration = reply.kind === 'reply' ? account.calibrate(model, request, reply.usage) : undefined;
+  return save(turn, calibration, (head) => ({
     kind: 'replied',
     head,
     ...read,

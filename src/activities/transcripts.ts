@@ -22,6 +22,9 @@ export interface Opening extends Origin {
 export interface Calibration {
   reported: number;
   bound: number;
+  model: string;
+  /** In output tokens, over the whole run. */
+  shortestReply?: number;
 }
 
 /** A snapshot's segment, and the last call that it covers. */

@@ -4,6 +4,8 @@ import type { JsonSchema, Message, ModelRequest, ToolSpec } from './model';
 
 /** Tokens that chat templates put around content. `tools` is the preamble on tool use, sized for the longest, Claude's. */
 const FRAMING = { request: 100, tools: 420, tool: 20, output: 40, message: 16, call: 22 };
+/** What an estimate holds for a preamble that most providers do not have. */
+export const preambleTokens = ({ tools }: ModelRequest): number => (tools.length > 0 ? FRAMING.tools : 0);
 /** Other vocabularies need more tokens than o200k for the same text. */
 const MARGIN = 1.2;
 /** Merging is quadratic in the length of an unbroken run, so text is counted in pieces. */
