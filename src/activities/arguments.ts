@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { ReadyAgent, ReadyTool } from '../agents/catalog';
 import { MAX, nestsTooDeep } from '../loop/limits';
 import type { ModelCall } from '../models/model';
-import { parseInput } from '../models/schema';
+import { parseInput, withoutStrays } from '../models/schema';
 import { clip, oneLine } from '../text';
 
 export interface Arguments {
@@ -42,18 +42,38 @@ export async function readArguments(agent: ReadyAgent, name: string, raw: unknow
   if (nestsTooDeep(raw)) return `The arguments may nest ${MAX.nesting} deep.`;
   const parsed = await parseInput(tool.input, raw);
   if (!parsed.ok) return `Invalid arguments for ${name}: ${parsed.error}`;
-  const { input, value } = parsed;
-  const asGiven = { tool, input, value, canonical: input };
-  if (isDeepStrictEqual(input, value) || !isPlainJson(value)) return asGiven;
-
-  // Defaults, trimming and dropped keys make unlike arguments the same call, unless a default differs each time.
-  const [again, twice] = await Promise.all([parseInput(tool.input, input), parseInput(tool.input, value)]);
-  return {
-    ...asGiven,
-    canonical: again.ok && isDeepStrictEqual(again.value, value) ? value : input,
-    // Where the schema leaves its own output alone, that output is exactly what will run, so it is what people see.
-    input: twice.ok && isDeepStrictEqual(twice.value, value) ? value : input,
+  const { value } = parsed;
+  if (isDeepStrictEqual(parsed.input, value)) return { tool, input: parsed.input, value, canonical: parsed.input };
+  const givesValue = async (candidate: unknown) => {
+    const again = await parseInput(tool.input, candidate);
+    return again.ok && isDeepStrictEqual(again.value, value);
   };
+
+  // A field that changes nothing must not be shown to an approver as if it did.
+  const bare = withoutStrays(tool.input, parsed.input);
+  const isStable = await givesValue(bare);
+  const input = isStable ? bare : parsed.input;
+  if (!isPlainJson(value)) return { tool, input, value, canonical: input };
+  return {
+    tool,
+    value,
+    // Defaults and trimming make unlike arguments the same call, unless a default differs each time.
+    canonical: isStable ? value : input,
+    // Where the schema leaves its own output alone, that output is exactly what will run, so it is what people see.
+    input: (await givesValue(value)) ? value : input,
+  };
+}
+
+/** The path of a field of `sent` that has not made it into `kept`. */
+export function droppedField(sent: unknown, kept: unknown): string | undefined {
+  if (!sent || !kept || typeof sent !== 'object' || typeof kept !== 'object') return undefined;
+  for (const [key, field] of Object.entries(sent)) {
+    if (field === null) continue;
+    if (!Object.hasOwn(kept, key)) return key;
+    const below = droppedField(field, (kept as Record<string, unknown>)[key]);
+    if (below !== undefined) return `${key}.${below}`;
+  }
+  return undefined;
 }
 
 function isPlainJson(value: unknown): boolean {

@@ -8,8 +8,8 @@ import { MAX, nestsTooDeep } from '../loop/limits';
 import type { EditOutcome, EditTask, PlannedCall } from '../loop/tasks';
 import { type Known, leavesOf, maskedJson, maskedLine, maskText, sensitiveValues } from '../mask';
 import type { ModelCall } from '../models/model';
-import { clip } from '../text';
-import { type Arguments, readArguments, readCall } from './arguments';
+import { clip, oneLine } from '../text';
+import { type Arguments, droppedField, readArguments, readCall } from './arguments';
 import { HOOK_TIMEOUT_MS, runBounded } from './deadline';
 import { CALL_DIGEST, digestOf } from './digest';
 import type { Host, Job } from './host';
@@ -158,7 +158,11 @@ export async function needsApproval(
 export async function checkEdit(host: Host, { agent: name, key, head, tool, input }: EditTask): Promise<EditOutcome> {
   const agent = host.agents.get(name);
   if (!agent?.tools.has(tool)) return { refusal: `The tool ${tool} is no longer deployed. Reject the request.` };
-  const read = await readArguments(agent, tool, agent.tools.get(tool)?.delegate?.wrapped ? { task: input } : input);
+  const sent = agent.tools.get(tool)?.delegate?.wrapped ? { task: input } : input;
+  const read = await readArguments(agent, tool, sent);
+  // Ignoring a misspelt field would run something other than what the approver meant.
+  const stray = typeof read === 'string' ? undefined : droppedField(sent, read.input);
+  if (stray !== undefined) return { refusal: `${tool} has no argument "${oneLine(stray, 80)}". Correct or remove it.` };
   const sensitive = sensitiveIn(agent, { id: '', name: tool, arguments: JSON.stringify(input) }, read);
   // Deciding does not wait for the store. Without it, what to mask is unknown, so the line has no arguments.
   const transcript = await host.transcripts.load(key, head ?? '').catch(() => undefined);

@@ -17,7 +17,7 @@ export function toJsonSchema(schema: z.ZodType): JsonSchema {
 /** `input` is the JSON that was accepted and `value` is what the schema made of it. Never throws. */
 export async function parseInput(schema: z.ZodType, raw: unknown): Promise<ParsedInput> {
   try {
-    const input = holdsNull(raw) ? withoutFillerNulls(raw, [shapeOf(schema)], shapeOf(schema)) : raw;
+    const input = holdsNull(raw) ? without(isFillerNull, raw, shapeOf(schema)) : raw;
     // A transform may change its argument in place, and `input` is what people approve.
     const parsed = await schema.safeParseAsync(input === undefined ? input : JSON.parse(JSON.stringify(input)));
     return parsed.success
@@ -101,21 +101,33 @@ const holdsNull = (value: unknown): boolean =>
  * Strict servers make a model write null for an optional field that it means to leave out. The schema decides
  * which nulls those are, not a failed parse: a coercing field would accept null and turn it into 0.
  */
-function withoutFillerNulls(value: unknown, schemas: unknown[], root: JsonSchema): unknown {
+const isFillerNull: FieldTest = (key, field, owners, root) =>
+  field === null &&
+  owners.some((shape) => shape.properties?.[key] && !shape.required?.includes(key)) &&
+  !owners.flatMap((shape) => variants(schemaOfField(shape, key), root)).some(admitsNull);
+
+const isStray: FieldTest = (key, _, owners) =>
+  owners.length > 0 && owners.every((shape) => shape.properties && !schemaOfField(shape, key));
+
+/** `input` less the fields that the schema has no place for. */
+export const withoutStrays = (schema: z.ZodType, input: unknown): unknown => without(isStray, input, shapeOf(schema));
+
+/** `owners` are the shapes that the field's object may have. */
+type FieldTest = (key: string, field: unknown, owners: JsonSchema[], root: JsonSchema) => boolean;
+
+const schemaOfField = (shape: JsonSchema, key: string) => shape.properties?.[key] ?? shape.additionalProperties;
+
+function without(drops: FieldTest, value: unknown, root: JsonSchema, schemas: unknown[] = [root]): unknown {
   if (typeof value !== 'object' || value === null) return value;
   const shapes = [...new Set(schemas.flatMap((schema) => variants(schema, root)))];
   if (!isRecord(value)) {
     const itemSchemas = (at: number) => shapes.map((shape) => shape.prefixItems?.[at] ?? shape.items);
-    return Object.values(value).map((item, at) => withoutFillerNulls(item, itemSchemas(at), root));
+    return Object.values(value).map((item, at) => without(drops, item, root, itemSchemas(at)));
   }
   const fitting = shapes.filter((shape) => tagsMatch(shape, value));
   const kept = Object.entries(value).flatMap(([key, field]) => {
-    const fieldSchemas = fitting.map((shape) => shape.properties?.[key] ?? shape.additionalProperties);
-    const filler =
-      field === null &&
-      fitting.some((shape) => shape.properties?.[key] && !shape.required?.includes(key)) &&
-      !fieldSchemas.flatMap((schema) => variants(schema, root)).some(admitsNull);
-    return filler ? [] : [[key, withoutFillerNulls(field, fieldSchemas, root)]];
+    const fieldSchemas = fitting.map((shape) => schemaOfField(shape, key));
+    return drops(key, field, fitting, root) ? [] : [[key, without(drops, field, root, fieldSchemas)]];
   });
   return Object.fromEntries(kept);
 }
