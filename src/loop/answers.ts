@@ -4,6 +4,7 @@ import { budgetStop, timeLeft } from './budget';
 import { accept, answerText, conclude, readJsonObject, stopShort } from './endings';
 import { emit, place, trace, visibleEffects } from './journal';
 import { unknownStop } from './ledger';
+import { KEPT } from './limits';
 import { needsPlan, NO_PLAN, openSteps } from './plan';
 import { escalate } from './progress';
 import { DEFAULT_CALL_RETRIES, LOST, retry, takeRetry } from './retries';
@@ -15,13 +16,14 @@ const FAILED_CHECKS_TO_ESCALATE = 2;
 
 export function onAnswer(state: RunState, answer: Answer): void {
   trace(state, 'answered');
+  state.draft = clip(answerText(answer), KEPT.guessChars);
   if (state.inbox.length > 0) return enter(state, { kind: 'think' });
-  if (state.ledger.unknown.length > 0) return conclude(state, unknownStop(state), answer);
-  if (needsPlan(state)) return sendBack(state, NO_PLAN, answer);
+  if (state.ledger.unknown.length > 0) return conclude(state, unknownStop(state));
+  if (needsPlan(state)) return sendBack(state, NO_PLAN);
   const open = openSteps(state);
   if (open.length > 0) {
     const why = `These steps of the plan are still open: ${open.join('; ')}. Finish them, or mark them with update_plan.`;
-    return sendBack(state, why, answer);
+    return sendBack(state, why);
   }
   if (state.settings?.check) enter(state, { kind: 'check', answer });
   else acceptUnlessFailuresStand(state, answer);
@@ -35,7 +37,7 @@ function acceptUnlessFailuresStand(state: RunState, answer: Answer): void {
 }
 
 /** Returns a reply to the model, at the price of a retry. */
-export function sendBack(state: RunState, why: string, answer?: Answer, otherwise?: Stop): void {
+export function sendBack(state: RunState, why: string, otherwise?: Stop): void {
   const retried = takeRetry(state);
   // The words may quote the answer, and events are shown more widely than answers are.
   emit(state, {
@@ -46,7 +48,7 @@ export function sendBack(state: RunState, why: string, answer?: Answer, otherwis
   state.unsent.push({ kind: 'notice', text: why });
   if (retried) return enter(state, { kind: 'think' });
   const stop = otherwise ?? { ...budgetStop(state, 'retries'), cause: `No retries are left. ${why}` };
-  if (answer) conclude(state, stop, answer);
+  if (state.draft) conclude(state, stop);
   else stopShort(state, stop);
 }
 
@@ -64,8 +66,11 @@ export function onVerified(
   if (outcome.kind === 'verified') return onChecked(state, answer, outcome.objection);
   const failure = outcome.kind === 'lost' ? LOST : { reason: 'It threw; the worker log has the cause.' };
   if (retry(state, state.attempt, { of: 'verify', allowed: DEFAULT_CALL_RETRIES, ...failure })) return;
-  conclude(state, { reason: 'unverified', cause: `The answer could not be checked. ${failure.reason}` }, answer);
+  giveUpChecking(state, failure.reason);
 }
+
+export const giveUpChecking = (state: RunState, why: string): void =>
+  conclude(state, { reason: 'unverified', cause: `The answer could not be checked. ${why}` });
 
 export function criticQuestion(state: RunState, answer: Answer): string {
   return [
@@ -84,7 +89,7 @@ export function onCritique(state: RunState, answer: Answer, text: string): void 
   if (typeof pass !== 'boolean') {
     const failure = { of: 'critic', reason: 'It gave no verdict.', allowed: DEFAULT_CALL_RETRIES, delayMs: 0 };
     if (retry(state, state.attempt, failure)) return;
-    return conclude(state, { reason: 'unverified', cause: 'The critic gave no verdict on the answer.' }, answer);
+    return giveUpChecking(state, 'The critic gave no verdict.');
   }
   onChecked(state, answer, pass ? undefined : (typeof reason === 'string' && reason) || 'The critic gave no reason.');
 }
@@ -97,5 +102,5 @@ function onChecked(state: RunState, answer: Answer, objection?: string): void {
   }
   const cause = `The answer failed its check: ${clip(objection, 4000)}`;
   if (++state.failedChecks >= FAILED_CHECKS_TO_ESCALATE) escalate(state, 'The answer keeps failing its check.');
-  sendBack(state, cause, answer, { reason: 'unverified', cause });
+  sendBack(state, cause, { reason: 'unverified', cause });
 }

@@ -26,6 +26,7 @@ export function beginCalls(state: RunState, planned: PlannedCall[], about: Omit<
   }));
   const phase: ActPhase = { kind: 'act', calls, ...about };
   enter(state, phase);
+  delete state.draft;
   if (needsPlan(state)) return;
   // People get a reply's requests together. A call with a twin before it waits to see how the twin fares.
   const affordable = calls

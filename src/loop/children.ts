@@ -128,9 +128,7 @@ function rollUpEffects(state: RunState, call: Call, { effects, totals, settlemen
   for (const effect of effects) recordEffect(state, adopt(effect));
   state.totals.effects += totals.effects - effects.length;
   for (const [digest, [outcome, , runs]] of Object.entries(settlement.writes)) {
-    // A sibling in the same wave may have done what this one failed at.
-    const done = outcome === 'failed' && state.ledger.writes[digest]?.[0] === 'done';
-    remember(state, digest, [done ? 'done' : outcome, call.number, runs]);
+    remember(state, digest, [outcome, call.number, runs]);
   }
   for (const { digest, effect } of settlement.unknown) recordUnknown(state, digest, adopt(effect));
 }

@@ -4,17 +4,18 @@ import { chargeUnreported, left } from './budget';
 import { callId } from './entries';
 import { describeEffect, emit, trace } from './journal';
 import { unknownStop } from './ledger';
+import { KEPT } from './limits';
 import { openSteps } from './plan';
 import { ask, withdraw } from './requests';
 import { clearByReplacement, replacementsFor, standingStop } from './standing';
-import { type Answer, enter, type RunState, type Stop } from './state';
+import { type Answer, enter, type RunState, type Stop, unreadChars } from './state';
 
 /** Stops short of `ok`, through a closing call if one can add something and the budget allows it. */
 export function stopShort(state: RunState, stop: Stop, answer?: Answer): void {
   // A model that is told a spending limit is near closes the run in its last ordinary call.
   const spent = stop.limit !== undefined && !['toolCalls', 'retries', 'writes'].includes(stop.limit);
   const pointless = stop.account || spent || stop.reason === 'model_unavailable';
-  if (pointless || left(state, 'steps') < 1 || left(state, 'time') <= 0) conclude(state, stop, answer);
+  if (pointless || left(state, 'steps') < 1 || left(state, 'time') <= 0) conclude(state, stop);
   else enter(state, { kind: 'close', stop, answer });
 }
 
@@ -46,7 +47,7 @@ export function finishClosing(state: RunState, stop: Stop, answer: Answer | unde
   const account = json
     ? { bestGuess: words(json.bestGuess), missing, nextStep: words(json.nextStep) }
     : { bestGuess: words(text) };
-  conclude(state, { ...(answer ? standingStop(state) : stop), account }, answer);
+  conclude(state, { ...(answer ? standingStop(state) : stop), account });
 }
 
 /** Models wrap JSON in fences and prose. */
@@ -70,9 +71,9 @@ export function accept(state: RunState, answer: Answer): void {
 }
 
 /** Builds the incomplete result, and returns it or parks it before a person. */
-export function conclude(state: RunState, given: Stop, answer?: Answer): void {
+export function conclude(state: RunState, given: Stop): void {
   const stop = state.ledger.unknown.length > 0 ? { ...unknownStop(state), account: given.account } : given;
-  const ending = describe(state, stop, answer);
+  const ending = describe(state, stop);
   const canCarryOn = ending.reason !== 'approval_expired' && ending.limit !== 'writes';
   if (state.settings?.waits && canCarryOn) park(state, ending);
   else end(state, ending, given.cycle);
@@ -90,22 +91,36 @@ const NEXT_STEPS: Record<IncompleteReason, string> = {
   model_unavailable: 'Carry on once the model can be reached.',
 };
 
-function describe(state: RunState, { reason, limit, cause, account = {} }: Stop, answer?: Answer): Incomplete {
+const RESOLVE_BY_FOLLOW_UP =
+  'Look up whether the write happened. To carry on, start a follow-up with onIncomplete "wait", ' +
+  'and approve its request with resolve set to "done" or "failed".';
+const UNREAD = 'The model has not read the latest message. It will if the run is carried on.';
+
+function describe(state: RunState, { reason, limit, cause, account = {} }: Stop): Incomplete {
   const learned = state.findings.length > 0 ? `So far: ${state.findings.join('; ')}` : 'Nothing was learned yet.';
-  const unchecked = answer && `Not accepted: ${answerText(answer)}`;
+  const unchecked = state.draft && `Not accepted: ${state.draft}`;
   const open = openSteps(state);
-  const planned =
-    open[0] && reason !== 'effect_unknown' ? `${NEXT_STEPS[reason]} Next in the plan: ${open[0]}` : undefined;
   // The loop's own account comes first: it holds whatever the model says.
-  const missing = [cause, ...open, ...(account.missing ?? []).slice(0, 20)].filter(Boolean);
+  const missing = [
+    cause,
+    unreadChars(state) > 0 ? UNREAD : '',
+    ...open,
+    ...(account.missing ?? []).slice(0, 20),
+  ].filter(Boolean);
   return {
     status: 'incomplete',
     reason,
     limit,
-    bestGuess: clip(account.bestGuess ?? unchecked ?? learned, 16_000),
+    bestGuess: clip(account.bestGuess ?? unchecked ?? learned, KEPT.guessChars),
     missing: [...new Set(missing)].map((item) => clip(item, 1000)),
-    nextStep: clip((reason === 'effect_unknown' ? undefined : account.nextStep) ?? planned ?? NEXT_STEPS[reason], 1000),
+    nextStep: clip(nextStepFor(state, reason, account.nextStep), 1000),
   };
+}
+
+function nextStepFor(state: RunState, reason: IncompleteReason, modelsOwn?: string): string {
+  if (reason === 'effect_unknown') return state.settings?.waits ? NEXT_STEPS[reason] : RESOLVE_BY_FOLLOW_UP;
+  const [open] = openSteps(state);
+  return modelsOwn ?? (open ? `${NEXT_STEPS[reason]} Next in the plan: ${open}` : NEXT_STEPS[reason]);
 }
 
 export function park(state: RunState, ending: Incomplete): void {

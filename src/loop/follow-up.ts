@@ -1,6 +1,6 @@
 import { FORMAT } from '../contract';
 import type { Addition } from './entries';
-import { effectOf } from './ledger';
+import { effectOf, merged } from './ledger';
 import { type Call, enter, type RunState } from './state';
 import type { Handover } from './tasks';
 
@@ -24,16 +24,17 @@ export function handOver(state: RunState): Handover {
       ]
     : [];
   const own = [...state.unsent, ...results, ...((phase.kind === 'act' && phase.decisions) || []), ...state.inbox];
+  const writes = { ...ledger.writes };
+  for (const { digest, number } of inDoubt) {
+    writes[digest] = merged(writes[digest], ['unknown', number, (writes[digest]?.[2] ?? 0) + 1]);
+  }
   return {
     format: FORMAT,
     store: state.settings?.store ?? opening?.earlier?.store,
     head: state.head ? `${state.key}/${state.head}` : opening?.earlier?.head,
     unsent: [...unopened, ...own.map((addition) => withAbsoluteRef(state, addition))],
     callCount: state.callCount,
-    writes: {
-      ...ledger.writes,
-      ...Object.fromEntries(inDoubt.map((call) => [call.digest, ['unknown', call.number, 1]])),
-    },
+    writes,
     unknown: [
       ...ledger.unknown,
       ...inDoubt.map((call) => ({ digest: call.digest, effect: effectOf(call, 'unknown') })),

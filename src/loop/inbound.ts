@@ -4,7 +4,7 @@ import { isRecord, oneLine } from '../text';
 import { portableLimits, readBudget } from './budget';
 import { jsonBytes, MAX, nestsTooDeep } from './limits';
 import { findRequest } from './requests';
-import type { OpenRequest, RunState } from './state';
+import { type OpenRequest, type RunState, unreadChars } from './state';
 import type { EditTask, Verdict } from './tasks';
 
 /** Returns what is wrong with a field, if anything is. */
@@ -66,8 +66,7 @@ export function problemWithMessage(state: RunState, message: unknown): string | 
   const problem = problemWithText(message);
   if (problem) return problem;
   if (state.phase.kind === 'ended') return 'The run has ended. Start a follow-up with `after`.';
-  const unread = state.inbox.reduce((sum, addition) => sum + ('text' in addition ? addition.text.length : 0), 0);
-  return unread + (message as UserMessage).text.length > MAX.unreadChars
+  return unreadChars(state) + (message as UserMessage).text.length > MAX.unreadChars
     ? `The run may hold ${MAX.unreadChars} characters of unread messages. Send this one after its next step.`
     : undefined;
 }

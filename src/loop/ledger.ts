@@ -92,10 +92,15 @@ export function idempotencyKeyFor(state: RunState, call: Call): string {
   return `${call.key}-${call.repeatable ? callId(call.number) : runs + 1}`;
 }
 
-export function remember(state: RunState, digest: string, record: WriteRecord): void {
-  const { ledger } = state;
+export function remember({ ledger }: RunState, digest: string, record: WriteRecord): void {
   if (!(digest in ledger.writes)) ledger.writeCount += 1;
-  ledger.writes[digest] = record;
+  ledger.writes[digest] = merged(ledger.writes[digest], record);
+}
+
+/** Another run of a write that goes wrong does not undo one that was done: asking plainly must still be refused. */
+export function merged(known: WriteRecord | undefined, record: WriteRecord): WriteRecord {
+  const [outcome, , runs] = record;
+  return known?.[0] === 'done' && (outcome === 'failed' || outcome === 'unknown') ? ['done', known[1], runs] : record;
 }
 
 export const ledgerIsFull = (state: RunState, call: Call): boolean =>
@@ -104,9 +109,7 @@ export const ledgerIsFull = (state: RunState, call: Call): boolean =>
 export function rememberCall(state: RunState, call: Call, outcome: Effect['outcome']): void {
   const known = state.ledger.writes[call.digest];
   if (call.repeatable && outcome !== 'rejected' && !known) return;
-  // A repeat that failed does not undo the first time: asking plainly must still be refused.
-  const stands = outcome === 'failed' && known?.[0] === 'done' ? 'done' : outcome;
-  remember(state, call.digest, [stands, call.number, (known?.[2] ?? 0) + (outcome === 'rejected' ? 0 : 1)]);
+  remember(state, call.digest, [outcome, call.number, (known?.[2] ?? 0) + (outcome === 'rejected' ? 0 : 1)]);
 }
 
 export const effectOf = (call: Call, outcome: Effect['outcome']): Effect => ({
@@ -151,8 +154,7 @@ export function resolveUnknown(state: RunState, outcome: 'done' | 'failed', by?:
   const unknown = state.ledger.unknown.shift();
   if (!unknown) return undefined;
   const record = state.ledger.writes[unknown.digest];
-  // With more than one run, an earlier one may have been done, so only repeat_call may run it again.
-  if (record) record[0] = record[2] > 1 ? 'done' : outcome;
+  if (record) remember(state, unknown.digest, [outcome, record[1], record[2]]);
   const listed = state.effects.find((effect) => sameEffect(effect, unknown.effect));
   if (listed) Object.assign(listed, { outcome, resolvedBy: by });
   else recordEffect(state, { ...unknown.effect, outcome, resolvedBy: by });

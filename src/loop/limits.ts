@@ -25,6 +25,7 @@ export const KEPT = {
   reads: 64,
   observations: 200,
   findings: 4,
+  guessChars: 16_000,
   /** Writes that a sub-agent is told about, so that it does not make them again. */
   sharedWrites: 1000,
 } as const;

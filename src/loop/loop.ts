@@ -101,13 +101,8 @@ function advance(state: RunState): Command[] {
   if (phase.kind === 'ended' || attempt.since !== undefined) return [];
   if (state.cancelled) end(state, { status: 'cancelled' });
   else if (phase.kind === 'parked') return [];
-  else if (left(state, 'time') <= 0) {
-    conclude(
-      state,
-      phase.kind === 'close' ? phase.stop : budgetStop(state, 'time'),
-      'answer' in phase ? phase.answer : undefined,
-    );
-  } else if (phase.kind === 'think' && left(state, 'steps') < 1) conclude(state, budgetStop(state, 'steps'));
+  else if (left(state, 'time') <= 0) conclude(state, phase.kind === 'close' ? phase.stop : budgetStop(state, 'time'));
+  else if (phase.kind === 'think' && left(state, 'steps') < 1) conclude(state, budgetStop(state, 'steps'));
   else if (isDue(state, attempt)) {
     launch(state, attempt);
     return [{ ...ownWork(state), stalled: attempt.stalls > 0 }];

@@ -1,6 +1,6 @@
 // Asking the model, and dealing with what comes back.
 import { oneLine } from '../text';
-import { criticQuestion, onAnswer, onCritique, sendBack } from './answers';
+import { criticQuestion, giveUpChecking, onAnswer, onCritique, sendBack } from './answers';
 import { budgetStop, charge, left, remaining, tellOfNearLimit } from './budget';
 import { beginCalls } from './calls';
 import { closingQuestion, conclude, fail, finishClosing } from './endings';
@@ -98,7 +98,7 @@ export function onModelReport(state: RunState, report: ModelReport): void {
     case 'said':
       return onSaid(state, report);
     case 'over_budget':
-      if (!abandonSideCall(state)) conclude(state, budgetStop(state, report.limit), pendingAnswer(state));
+      if (!abandonSideCall(state)) conclude(state, budgetStop(state, report.limit));
       return;
     case 'overflow':
       if (abandonSideCall(state)) return;
@@ -111,8 +111,6 @@ export function onModelReport(state: RunState, report: ModelReport): void {
       return onFault(state, report);
   }
 }
-
-const pendingAnswer = ({ phase }: RunState) => (phase.kind === 'check' ? phase.answer : undefined);
 
 function advanceTranscript(state: RunState, head: string): void {
   state.head = head;
@@ -191,6 +189,7 @@ function onFault(state: RunState, { fault, message, retryAfterMs }: Extract<Mode
   // Time, a cancellation or a worker's shutdown interrupted it. The loop sees to the first two, and asks again otherwise.
   if (fault === 'aborted') return;
   if (fault !== 'invalid') onFailure(state, message, { final: fault === 'unavailable', delayMs: retryAfterMs });
+  else if (state.phase.kind === 'check') giveUpChecking(state, message);
   else if (!abandonSideCall(state)) fail(state, 'model_error', message);
 }
 
@@ -206,11 +205,7 @@ function onFailure(state: RunState, reason: string, { final, delayMs }: { final?
 
   emit(state, { type: 'attempt_failed', of: 'model', decision: hasFallback ? 'fallback' : 'stop', reason });
   if (!hasFallback) {
-    return conclude(
-      state,
-      { reason: 'model_unavailable', cause: `The model is unavailable. ${reason}` },
-      pendingAnswer(state),
-    );
+    return conclude(state, { reason: 'model_unavailable', cause: `The model is unavailable. ${reason}` });
   }
   state.model.fallback = { depth, since: state.now };
   state.attempt = freshAttempt();

@@ -13,7 +13,7 @@ import { effectOf, forgetReads, recordWrite, rememberCall, resolveUnknown, unkno
 import { KEPT, pushBounded } from './limits';
 import { freshProgress, weigh } from './progress';
 import { closeRequest, expiryOf, findRequest } from './requests';
-import { stand } from './standing';
+import { clearBySuccess, stand } from './standing';
 import { type Call, enter, findCall, halt, type RunState } from './state';
 import type { EditOutcome, EditTask, Verdict } from './tasks';
 
@@ -108,7 +108,9 @@ function decideParked(state: RunState, ending: Incomplete, { decision, by, messa
     const { effect, digest } = resolved;
     const brief = `${effect.tool} (${effect.callId})`;
     const number = Number.parseInt(effect.callId.slice(1), 10);
-    if (resolve === 'failed') stand(state, { tool: effect.tool, digest, number, brief }, 'failed', false);
+    const call = { kind: 'write', tool: effect.tool, digest, number, brief } as const;
+    if (resolve === 'failed') stand(state, call, 'failed', false);
+    else clearBySuccess(state, call);
     const finding = resolve === 'done' ? 'did happen. Do not do it again.' : 'did not happen.';
     state.unsent.push({
       kind: 'person',

@@ -4,18 +4,19 @@ import { callId } from './entries';
 import { MAX } from './limits';
 import { type Call, halt, type RunState, type StandingFailure, type Stop } from './state';
 
-type Failed = Pick<Call, 'tool' | 'digest' | 'number' | 'brief'>;
+type Made = Pick<Call, 'kind' | 'tool' | 'digest' | 'number' | 'brief'>;
 
 /** `byTool` failures are cleared by any later success of the tool; the others only by the same call, or a replacement. */
-export function stand(state: RunState, call: Failed, outcome: StandingFailure['outcome'], byTool: boolean): void {
+export function stand(state: RunState, call: Made, outcome: StandingFailure['outcome'], byTool: boolean): void {
   const digest = byTool ? undefined : call.digest;
   state.standing = state.standing.filter((failure) => failure.tool !== call.tool || failure.digest !== digest);
   const { tool, brief } = call;
-  state.standing.push({ tool, digest, call: call.number, knownAfter: state.callCount, outcome, brief });
+  const read = call.kind === 'read' || undefined;
+  state.standing.push({ tool, digest, call: call.number, knownAfter: state.callCount, outcome, brief, read });
   if (state.standing.length >= MAX.standingFailures) halt(state, standingStop(state));
 }
 
-export function clearBySuccess(state: RunState, call: Call): void {
+export function clearBySuccess(state: RunState, call: Made): void {
   // Reads of one reply finish in any order, so only a later reply's read counts as the tool's next.
   const isNext = ({ tool, knownAfter }: StandingFailure) =>
     tool === call.tool && (call.kind === 'write' || call.number > knownAfter);

@@ -62,6 +62,8 @@ export interface RunState {
   progress: Progress;
   standing: StandingFailure[];
   failedChecks: number;
+  /** The model's latest answer, until it goes back to work: the best guess if the run stops here. */
+  draft?: string;
   refusedDelegation?: true;
   plan?: Plan;
   planMasks?: PlannedCall['masks'];
@@ -208,6 +210,7 @@ export interface StandingFailure {
   knownAfter: number;
   outcome: 'failed' | 'rejected';
   brief: string;
+  read?: true;
 }
 
 export interface OpenRequest {
@@ -234,6 +237,12 @@ export const openCalls = ({ phase }: RunState): Call[] =>
 
 export const findCall = (state: RunState, number?: number): Call | undefined =>
   openCalls(state).find((call) => call.number === number);
+
+/** People's words leave the inbox for a model call, and stay unread until one has replied. */
+export function unreadChars({ inbox, unsent, ledger, callCount }: RunState): number {
+  const unread = ledger.heardAt === callCount ? [...inbox, ...unsent] : inbox;
+  return unread.reduce((sum, addition) => sum + (addition.kind === 'person' ? addition.text.length : 0), 0);
+}
 
 /** Stops the reply's remaining calls. An unknown write outranks any other reason. */
 export function halt({ phase }: RunState, stop: Stop): void {

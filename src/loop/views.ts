@@ -78,7 +78,7 @@ export function resultOf(state: RunState): RunResult | CancelledRun | undefined 
 function settlementOf(state: RunState): Settlement {
   const { phase, ledger, standing, model } = state;
   const own = Object.entries(ledger.writes).filter(([, [, call]]) => call > 0);
-  const failedWrite = standing.some(({ digest }) => digest !== undefined);
+  const failedWrite = standing.some(({ read }) => !read);
   return {
     writes: Object.fromEntries(own.slice(-KEPT.sharedWrites)),
     unknown: ledger.unknown,
