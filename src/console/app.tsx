@@ -80,7 +80,10 @@ function Shell() {
   const hash = useBrowser('hashchange', () => location.hash);
   const [, page, id, query] = /^#\/(runs)(?:\/([^?]+))?(\?.*)?$/.exec(hash) ?? [];
   const reads = rights.includes('read');
-  const inbox = useLoaded<Inbox>(reads ? 'pending' : undefined, page ? 10_000 : 2000);
+  // The inbox reads every open run. Where only its count shows, the page itself goes first.
+  const [counts, setCounts] = useState(false);
+  useEffect(() => void setTimeout(() => setCounts(true), 1500), []);
+  const inbox = useLoaded<Inbox>(reads && (counts || !page) ? 'pending' : undefined, page ? 10_000 : 2000);
   const main = useRef<HTMLElement>(null);
   useEffect(() => {
     main.current?.focus({ preventScroll: true });

@@ -35,6 +35,8 @@ const PAUSE_MS = 400;
 export function useLoaded<T>(path: string | undefined, everyMs = Infinity): Loaded<T> {
   const [state, setState] = useState<{ path?: string; data?: T; error?: string }>({});
   const dueAt = useRef(0);
+  const period = useRef(everyMs);
+  period.current = everyMs;
   useEffect(() => {
     if (path === undefined) return;
     const leaving = new AbortController();
@@ -50,7 +52,7 @@ export function useLoaded<T>(path: string | undefined, everyMs = Infinity): Load
         if (leaving.signal.aborted) return;
         setState((before) => ({ ...(before.path === from && before), path: from, ...outcome }));
         // What is slow to answer is asked less often.
-        const wait = outcome.error ? RETRY_MS : Math.max(everyMs, (Date.now() - began) * 4);
+        const wait = outcome.error ? RETRY_MS : Math.max(period.current, (Date.now() - began) * 4);
         dueAt.current = Math.min(dueAt.current, Date.now() + wait);
       }
       timer = window.setTimeout(() => tick(from), PAUSE_MS);
@@ -61,7 +63,7 @@ export function useLoaded<T>(path: string | undefined, everyMs = Infinity): Load
       leaving.abort();
       clearTimeout(timer);
     };
-  }, [path, everyMs]);
+  }, [path]);
   return { ...(state.path === path && state), reload: () => void (dueAt.current = 0) };
 }
 

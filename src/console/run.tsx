@@ -18,10 +18,13 @@ export function RunPage({ id, onDecided }: { id: string; onDecided(): void }) {
   const [artifact, setArtifact] = useState<{ runId: string; id: string }>();
   const status = useLoaded<Status>(runPath(id));
   const feed = useFeed(id);
-  useEffect(status.reload, [feed.events.at(-1)?.cursor, feed.ended]);
-  useEffect(onDecided, [status.data?.pending.length]);
-
   const { data } = status;
+  // Every query of an ended run makes a worker replay it.
+  const mayChange = data !== undefined && (data.state !== 'ended' || data.partial);
+  const latest = feed.events.at(-1)?.cursor;
+  useEffect(() => void (mayChange && latest && status.reload()), [mayChange, latest, feed.ended]);
+  useEffect(onDecided, [data?.pending.length ?? 0]);
+
   if (!data) return status.error ? <Problem message={status.error} /> : <Loading />;
   const open: OpenArtifact = (runId, artifactId) => setArtifact({ runId, id: artifactId });
   const own = feed.events.filter(({ runId }) => runId === id);
