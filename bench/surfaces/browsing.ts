@@ -14,7 +14,9 @@ async function timePage(
     return await timed(async () => {
       await page.goto(`${url}/#${path}`, { waitUntil: 'commit' });
       // This looks at every frame, where waiting on a locator backs off by up to half a second.
-      await page.waitForFunction(`document.querySelector(${JSON.stringify(content)}) !== null`);
+      await page.evaluate(`new Promise(function look(shown) {
+        document.querySelector(${JSON.stringify(content)}) ? shown() : requestAnimationFrame(() => look(shown));
+      })`);
     });
   } finally {
     await browser.close();
