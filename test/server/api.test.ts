@@ -59,6 +59,26 @@ test.concurrent('a run is started, listed, approved and read, in the shapes that
   expect(schemas.agentStats.parse(stats)).toEqual(stats);
 });
 
+test.concurrent('with no worker, a status is partial, a message is queued, and events say what to do', async () => {
+  const id = randomUUID();
+  const run = await shop.client.temporal.workflow.start('agentRun', {
+    workflowId: id,
+    taskQueue: id,
+    args: [{ agent: 'support', input: 'answer' }],
+  });
+  const replies = [
+    shop.ask(`/runs/${id}`),
+    shop.ask(`/runs/${id}/messages`, { body: { text: 'Hi' } }),
+    shop.ask(`/runs/${id}/events`),
+  ];
+  expect(await Promise.all(replies)).toMatchObject([
+    { status: 200, body: { partial: true } },
+    { status: 202, body: { queued: true } },
+    { status: 503, body: { error: { code: 'no_worker', message: expect.stringContaining('loopwright worker') } } },
+  ]);
+  await run.terminate();
+});
+
 test.concurrent('a key starts one run, and is refused for another request', async () => {
   const start = (input) => shop.ask('/runs', { body: { agent: 'support', input }, headers });
   const headers = { 'idempotency-key': randomUUID() };
