@@ -141,7 +141,9 @@ export class RunHandle<Output = unknown> {
 
   async #finalResult(): Promise<RunResult<Output>> {
     try {
-      return (await this.#workflow.result()) as RunResult<Output>;
+      const result = (await this.#workflow.result()) as RunResult<Output> | undefined;
+      if (result?.usage && result.format) return result;
+      throw new WorkflowNotFoundError('Not an agent run', this.id, undefined);
     } catch (error) {
       if (!(error instanceof WorkflowFailedError)) throw error;
       const how = error.cause instanceof CancelledFailure ? 'cancelled' : 'terminated';
@@ -154,7 +156,7 @@ export class RunHandle<Output = unknown> {
   /** Watches the memo, which needs no worker and is not billed as an action. */
   async #untilWaiting(): Promise<Waiting | undefined> {
     for (let delay = 10; ; delay = Math.min(500, delay * 1.5)) {
-      const description = await this.#workflow.describe();
+      const description = await this.#executions.describe();
       if (description.status.name !== 'RUNNING' && description.status.name !== 'CONTINUED_AS_NEW') return undefined;
       const status = memoIn(description)?.state === 'waiting' ? await this.status() : undefined;
       if (status?.state === 'waiting') return { status: 'waiting', ...status };
@@ -200,6 +202,8 @@ export class RunHandle<Output = unknown> {
 
   /** Resolves to `undefined` when no worker answers. */
   async #update<T>(name: string, sent: unknown): Promise<T | 'closed' | undefined> {
+    // A mistyped id must not reach some other workflow that has a handler of this name.
+    await this.#executions.describe();
     try {
       return await this.temporal.withDeadline(Date.now() + WORKER_WAIT_MS, () =>
         this.#workflow.executeUpdate<T, [unknown]>(name, { args: [sent] }),
@@ -208,10 +212,8 @@ export class RunHandle<Output = unknown> {
       if (error instanceof WorkflowUpdateFailedError)
         throw new LoopwrightError('refused', error.cause?.message ?? error.message);
       if (error instanceof WorkflowUpdateRPCTimeoutOrCancelledError) return undefined;
-      if (!(error instanceof WorkflowNotFoundError)) throw error;
-      // Temporal says the same of a closed run and of none at all; describing tells them apart.
-      await this.#workflow.describe();
-      return 'closed';
+      if (error instanceof WorkflowNotFoundError) return 'closed';
+      throw error;
     }
   }
 

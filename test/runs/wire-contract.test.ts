@@ -118,6 +118,20 @@ test('the client names what is wrong, before anything is started', async () => {
   await client.close();
 });
 
+test('a decision for a workflow that is not an agent run never reaches it', async () => {
+  const client = await connect();
+  const other = await client.temporal.workflow.start('invoice', {
+    taskQueue: 'nobody',
+    workflowId: `invoice-${Date.now()}`,
+  });
+  await expect(client.run(other.workflowId).send('Hello')).rejects.toMatchObject({ code: 'not_found' });
+  await expect(client.run(other.workflowId).approve('r1', { by: 'on-call' })).rejects.toMatchObject({
+    code: 'not_found',
+  });
+  await other.terminate();
+  await client.close();
+});
+
 test('the client loads no worker, model or schema code', () => {
   const loaded = execFileSync(
     process.execPath,
