@@ -26,7 +26,7 @@ import { knownIn, learn } from './known';
 import { openRun } from './open-run';
 import { readReply } from './read-reply';
 import { Account } from './spending';
-import type { Calibration, Transcript } from './transcripts';
+import type { Calibration, Transcript } from '../store/transcripts';
 
 /** A request that is ready to be priced and sent. */
 interface Turn {

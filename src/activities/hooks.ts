@@ -10,7 +10,7 @@ import { HOOK_TIMEOUT_MS, runBounded } from './deadline';
 import { type Host, type Job, requireStore, storeMishap } from './host';
 import { knownFor, knownIn } from './known';
 import { parseOpening } from './open-run';
-import type { Transcript } from './transcripts';
+import type { Transcript } from '../store/transcripts';
 
 const DEFAULT_VERIFY_TIMEOUT = '5m';
 

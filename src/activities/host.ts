@@ -7,7 +7,7 @@ import { DamagedObjectError, StoreUnavailableError } from '../store/objects';
 import { secretsIn } from '../mask';
 import { Telemetry } from '../telemetry/telemetry';
 import type { Store } from '../store/store';
-import { Transcripts } from './transcripts';
+import { Transcripts } from '../store/transcripts';
 
 /** What the activities of one worker share. */
 export interface Host {

@@ -3,7 +3,7 @@ import type { ReadyAgent } from '../agents/catalog';
 import type { ModelTask } from '../loop/tasks';
 import { type Known, sensitiveValues } from '../mask';
 import type { Host } from './host';
-import type { Transcript } from './transcripts';
+import type { Transcript } from '../store/transcripts';
 
 /** Each masked line looks for all of them, so only the latest are kept. */
 const KEPT_VALUES = 200;

@@ -12,7 +12,7 @@ import { getObject, locate } from '../store/objects';
 import { HOOK_TIMEOUT_MS, runBounded } from './deadline';
 import { type Host, type Job, requireStore } from './host';
 import { knownIn, latest, valuesIn, valuesInRequest } from './known';
-import { begin, type Opening, type Transcript } from './transcripts';
+import { begin, type Opening, type Transcript } from '../store/transcripts';
 
 type Open = NonNullable<ModelTask['open']>;
 

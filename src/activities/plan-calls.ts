@@ -16,7 +16,7 @@ import type { Host, Job } from './host';
 import { knownIn, learn } from './known';
 import { fingerprintIds } from './novelty';
 import { contextFor } from './open-run';
-import type { Transcript } from './transcripts';
+import type { Transcript } from '../store/transcripts';
 
 export interface Planning {
   host: Host;

@@ -16,7 +16,7 @@ import { knownIn } from './known';
 import { contextFor } from './open-run';
 import { needsApproval } from './plan-calls';
 import { type Attempted, reportResult } from './tool-results';
-import type { Transcript } from './transcripts';
+import type { Transcript } from '../store/transcripts';
 
 const DEFAULT_TIMEOUT_MS = 60_000;
 /** A local activity holds up its workflow's signals and queries, so it may not take long. */

@@ -5,7 +5,7 @@ import type { Limits } from '../loop/state';
 import type { Spent } from '../loop/tasks';
 import type { AssistantMessage, Model, ModelRequest, TokenUsage } from '../models/model';
 import { countText, countTokens, preambleTokens, tokenBound } from '../models/tokens';
-import type { Calibration } from './transcripts';
+import type { Calibration } from '../store/transcripts';
 
 /** Room for the notice that a last call carries. */
 const NOTICE_TOKENS = 60;

@@ -10,7 +10,7 @@ import { clip } from '../text';
 import type { Arguments } from './arguments';
 import { type Host, type Job, persist, storeMishap } from './host';
 import { fingerprintResult } from './novelty';
-import type { StoredResult } from './transcripts';
+import type { StoredResult } from '../store/transcripts';
 
 export type Attempted = { call?: Arguments; thrown?: unknown } & (
   | { ended: 'returned'; output: unknown; view?: (output: unknown) => unknown }

@@ -1,5 +1,5 @@
 // Reads a tool call's whole result. Loaded only when one is asked for, since it brings in the store's code.
-import { type StoredResult, Transcripts } from '../activities/transcripts';
+import { type StoredResult, Transcripts } from '../store/transcripts';
 import { LoopwrightError, refuseUnknownOptions } from '../errors';
 import type { Addition } from '../loop/entries';
 import type { Earlier } from '../loop/tasks';

@@ -4,9 +4,9 @@ import { LRUCache } from 'lru-cache';
 import { append, type Context, emptyContext, type Entry, measure, type ResultEntry } from '../loop/context';
 import type { Addition } from '../loop/entries';
 import type { AssistantMessage } from '../models/model';
-import { absoluteRef, getObject, locate, putObject, type Ref } from '../store/objects';
-import type { Origin } from '../store/origin';
-import type { Store } from '../store/store';
+import { absoluteRef, getObject, locate, putObject, type Ref } from './objects';
+import type { Origin } from './origin';
+import type { Store } from './store';
 
 /** What a run began with. It is in the run's first segment, the `o` object. */
 export interface Opening extends Origin {
