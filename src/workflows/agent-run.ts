@@ -7,7 +7,7 @@ import {
   makeContinueAsNewFunc,
   workflowInfo,
 } from '@temporalio/workflow';
-import type { RunRequest, RunResult } from '../contract';
+import { FORMAT, type RunRequest, type RunResult } from '../contract';
 import { onChildWaiting } from '../loop/children';
 import { tick } from '../loop/clock';
 import { cancel, next, settle, start, wakeAt } from '../loop/loop';
@@ -44,7 +44,12 @@ export async function agentRun(request: RunRequest): Promise<RunResult> {
 function stateFor(request: RunRequest): RunState {
   const { workflowId, runId, firstExecutionRunId, continuedFromExecutionRunId, parent } = workflowInfo();
   const { carried } = (request ?? {}) as { carried?: RunState };
-  if (carried && continuedFromExecutionRunId) return carried;
+  if (carried && continuedFromExecutionRunId) {
+    // This fails the task and not the run, so a newer worker can take it.
+    if (carried.format > FORMAT)
+      throw new Error(`The run has format ${carried.format}. Upgrade Loopwright on this worker.`);
+    return carried;
+  }
   // The runs of a cron schedule share a first execution, and must not share idempotency keys.
   const key = continuedFromExecutionRunId ? runId : firstExecutionRunId;
   return start(request, { id: workflowId, key, now: Date.now(), isChild: parent !== undefined });
