@@ -30,13 +30,12 @@ export function modelScript(seed: string, books: Books): (request: ScriptRequest
   };
 }
 
-/** A request needs a step beyond all those taken so far, and the very same request again is a retry. */
+/** Counts the replies that requests quote, and the one being asked for. The very same request again is a retry. */
 function countStep({ messages }: ScriptRequest, conversation: Conversation, family: Conversation[]): void {
   const { page, asked } = conversation;
   const replies = messages.filter(({ role }) => role === 'assistant').length;
   conversation.replies = Math.max(conversation.replies, replies);
   const taken = family.reduce((sum, other) => sum + other.replies, 0);
-  // A worker that wakes up may send a request that the run has long moved on from.
   page.used.steps = Math.max(page.used.steps, taken, replies + 1);
   const text = JSON.stringify(messages);
   if (asked.has(text)) page.used.retries += 1;

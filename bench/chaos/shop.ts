@@ -13,6 +13,8 @@ export interface ShopCall {
   item: string;
   cents: number;
   key: string;
+  /** The same on every attempt at a call, even when keys are broken. Only for counting calls. */
+  callId: string;
   /** When the tool's code began, and in which process. */
   began: number;
   pid: number;
@@ -81,11 +83,11 @@ export class Shop extends EventEmitter<{ landed: [pid: number]; waiting: [Waitin
   }
 
   /** A read may be issued again for free, and a write may not. */
-  #count({ tool, item, key }: ShopCall): void {
+  #count({ tool, item, callId }: ShopCall): void {
     const { used } = this.books.pageOf(item);
-    if (!this.#seen.has(key)) used.toolCalls += 1;
+    if (!this.#seen.has(callId)) used.toolCalls += 1;
     else if (tool !== 'lookUp') used.retries += 1;
-    this.#seen.add(key);
+    this.#seen.add(callId);
   }
 
   #write({ tool, item, cents, key, began, pid }: ShopCall, trouble?: keyof typeof FAULT_SHARES): Answer {

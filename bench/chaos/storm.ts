@@ -27,6 +27,7 @@ export class Storm {
   readonly #runs: Promise<void>[] = [];
   readonly #restarts: Promise<void>[] = [];
   readonly #freezes: Promise<void>[] = [];
+  #dealing?: Promise<void>;
 
   constructor(
     private readonly seed: string,
@@ -46,15 +47,17 @@ export class Storm {
       const batch = this.#startRuns(Math.round((runs * (index + 1)) / blows.length));
       await sleep(BATCH_MS * 0.7);
       onBlow(blow);
-      await this.#deal(blow);
+      this.#dealing = this.#deal(blow);
+      await this.#dealing;
       await batch;
     }
     await Promise.all([...this.#runs, this.calm()]);
     await this.people.finish();
   }
 
-  /** Resolves when no worker is frozen or starting. */
+  /** Resolves when no process is frozen or starting. */
   async calm(): Promise<void> {
+    await this.#dealing?.catch(() => {});
     await Promise.all([...this.#restarts, ...this.#freezes]);
   }
 
@@ -77,7 +80,7 @@ export class Storm {
       // A worker that cannot reach its servers refuses to start.
       await Promise.all(this.#restarts);
       await server.stop();
-      await sleep(this.#dice.between(500, 12_000));
+      await sleep(this.#dice.between(500, 12_000), undefined, { signal: this.over });
       await server.start();
     } else if (blow.startsWith('worker killed')) this.#restarts.push(this.#replace(victim));
     else this.#freezes.push(fleet.freeze(victim, blow === 'worker frozen for 8 s' ? 8000 : 36_000, this.over));

@@ -24,7 +24,11 @@ function shopTool(tool: string, options: { effect: 'read' | 'write'; idempotent?
     run(given, { idempotencyKey, signal }) {
       // The classic mistake: a key that is new on every attempt.
       const key = BREAK_KEYS && options.idempotent ? randomUUID() : idempotencyKey;
-      return post('call', { tool, ...given, key, began: Date.now(), pid: process.pid } satisfies ShopCall, signal);
+      return post(
+        'call',
+        { tool, ...given, key, callId: idempotencyKey, began: Date.now(), pid: process.pid } satisfies ShopCall,
+        signal,
+      );
     },
   });
 }
