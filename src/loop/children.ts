@@ -47,7 +47,7 @@ export function delegate(state: RunState, calls: Call[]): Delegation[] {
   const shared = Object.entries(state.ledger.writes).slice(-KEPT.sharedWrites);
   // Call numbers mean nothing in another transcript.
   const writes = Object.fromEntries(
-    shared.map(([digest, [outcome, , runs]]): [string, WriteRecord] => [digest, [outcome, 0, runs]]),
+    shared.map(([digest, [outcome, , ...rest]]): [string, WriteRecord] => [digest, [outcome, 0, ...rest]]),
   );
   return wave.map((call) => {
     const { number, agent = '', input } = call;
@@ -127,8 +127,8 @@ function rollUpEffects(state: RunState, call: Call, { effects, totals, settlemen
   });
   for (const effect of effects) recordEffect(state, adopt(effect));
   state.totals.effects += totals.effects - effects.length;
-  for (const [digest, [outcome, , runs]] of Object.entries(settlement.writes)) {
-    remember(state, digest, [outcome, call.number, runs]);
+  for (const [digest, [outcome, , ...rest]] of Object.entries(settlement.writes)) {
+    remember(state, digest, [outcome, call.number, ...rest]);
   }
   for (const { digest, effect } of settlement.unknown) recordUnknown(state, digest, adopt(effect));
 }

@@ -14,9 +14,10 @@ export type Ruling =
 /** Whether a call may run. Changes nothing. */
 export function rule(state: RunState, call: Call): Ruling {
   const gated = !call.approval && call.gated === true;
-  const [outcome, earlier = 0] = state.ledger.writes[call.digest] ?? [];
+  const record = state.ledger.writes[call.digest];
+  const [outcome, earlier = 0] = record ?? [];
   const heardSince = state.ledger.heardAt >= earlier;
-  const sameAs = earlier || undefined;
+  const sameAs = (outcome === 'done' && earlier) || undefined;
 
   if (outcome === 'unknown' || state.ledger.unknown.some(({ effect }) => effect.tool === call.tool)) {
     const note = `Not run: an earlier ${call.tool} call may or may not have happened, and a person must find out first.`;
@@ -26,7 +27,7 @@ export function rule(state: RunState, call: Call): Ruling {
     if (call.repeat && heardSince) return { run: true, needsApproval: true };
     return { run: false, decision: 'rejected', note: 'Not run: a person already rejected this exact call.' };
   }
-  if (outcome === 'done' && !call.repeatable) {
+  if (wasDone(record) && !call.repeatable) {
     if (call.repeat) return { run: true, needsApproval: gated || (!call.approval && !heardSince) };
     const note =
       'Not run: this exact call was already made, and nothing was done again. ' +
@@ -99,9 +100,12 @@ export function remember({ ledger }: RunState, digest: string, record: WriteReco
 
 /** Another run of a write that goes wrong does not undo one that was done: asking plainly must still be refused. */
 export function merged(known: WriteRecord | undefined, record: WriteRecord): WriteRecord {
-  const [outcome, , runs] = record;
-  return known?.[0] === 'done' && (outcome === 'failed' || outcome === 'unknown') ? ['done', known[1], runs] : record;
+  const [outcome, call, runs] = record;
+  if (!wasDone(known) || outcome === 'done') return record;
+  return outcome === 'rejected' ? [outcome, call, runs, true] : ['done', known[1], runs];
 }
+
+const wasDone = (record?: WriteRecord): record is WriteRecord => record?.[0] === 'done' || record?.[3] === true;
 
 export const ledgerIsFull = (state: RunState, call: Call): boolean =>
   call.kind !== 'read' && !call.repeatable && state.ledger.writeCount >= MAX.distinctWrites;

@@ -169,7 +169,8 @@ export interface ModelState {
   reads?: string;
 }
 
-export type WriteRecord = [outcome: Effect['outcome'], call: number, runs: number];
+/** `wasDone` marks a write that was done before a repeat of it was rejected. */
+export type WriteRecord = [outcome: Effect['outcome'], call: number, runs: number, wasDone?: true];
 
 export interface Ledger {
   /** By digest. Never evicted. */

@@ -89,6 +89,18 @@ test.each([
   expect(resultsIn(requests.at(-1)).at(-1)).toMatch(/already made[^]*Receipt 7/);
 });
 
+test('a write stays done when a repeat of it is rejected, so an edit cannot make it again', async () => {
+  const pay = write(undefined, { needsApproval: true });
+  const script = [
+    call('pay', { n: 1 }),
+    call('repeat_call', { tool: 'pay', input: { n: 1 } }),
+    call('pay', { n: 2 }),
+    'Paid.',
+  ];
+  await runInProcess(script, { pay }, {}, { decide: ['approve', 'reject', { decision: 'approve', input: { n: 1 } }] });
+  expect(pay.runs).toHaveLength(1);
+});
+
 test('a run that returns with an unknown write says how to resolve it', async () => {
   const { result } = await runInProcess([call('pay')], { pay: write(inTurn(reset)) });
   expect(result.nextStep).toMatch(/follow-up.*onIncomplete.*resolve/);
