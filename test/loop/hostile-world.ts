@@ -10,6 +10,7 @@ import { decide, receiveMessage } from '../../src/loop/people';
 import { reserve } from '../../src/loop/reserve';
 import type { RunState } from '../../src/loop/state';
 import { resultOf } from '../../src/loop/views';
+import { MESSAGE, Referee } from './referee';
 
 const TOOLS = {
   get: { kind: 'read' },
@@ -39,20 +40,23 @@ class Books {
   failed = new Map<string, number>();
   /** A person said that a write failed when it had not. */
   misled = false;
-  verified = false;
+  /** Calls whose next attempt is a retry. */
+  tried = new Set<string>();
   calls = 0;
   results: number[] = [];
   planned = new Map<number, any>();
   inputTokens = 200;
   constructor(
     public state: RunState,
+    public referee: Referee,
     public onEnd?: (outcome: any) => void,
   ) {}
 }
 
 export class World {
   now = 1_700_000_000_000;
-  billed = { steps: 0, inputTokens: 0, outputTokens: 0, usd: 0, toolCalls: 0 };
+  billed = { steps: 0, inputTokens: 0, outputTokens: 0, usd: 0, toolCalls: 0, retries: 0 };
+  breaches: string[] = [];
   runs = new Map<string, Books>();
   root: Books;
   budget: any;
@@ -108,8 +112,9 @@ export class World {
     return undefined;
   }
 
-  #start(id: string, request: object, onEnd?: (outcome: any) => void) {
-    const books = new Books(start(request, { id, key: id, now: this.now, isChild: id !== 'root' }), onEnd);
+  #start(id: string, request: object, parent?: Books, onEnd?: (outcome: any) => void) {
+    const referee = new Referee((rule) => this.breaches.push(`${id}: ${rule}`), parent?.referee);
+    const books = new Books(start(request, { id, key: id, now: this.now, isChild: id !== 'root' }), referee, onEnd);
     this.runs.set(id, books);
     this.#live.add(books);
     return books;
@@ -137,11 +142,15 @@ export class World {
       this.#noteApproval(child, command.verdict);
       return void decide(child.state, command.verdict);
     }
+    const beside = this.#inFlight.flatMap((work) => (work.books === books ? work.command : []));
+    books.referee.sees(books.state, command, beside);
     if (command.kind === 'delegate') {
       this.billed.toolCalls += 1;
-      return void this.#start(command.id, structuredClone(command.request), (outcome) =>
-        this.#inFlight.push({ books, command, outcome }),
-      );
+      return void this.#start(command.id, structuredClone(command.request), books, (outcome) => {
+        const { digest } = books.planned.get(command.call);
+        books.referee.seesChildEnd(command.call, digest, this.runs.get(command.id)!.referee, outcome.result);
+        this.#inFlight.push({ books, command, outcome });
+      });
     }
     const outcome = this.chance(this.#trouble / 4)
       ? { kind: 'not_started', reason: 'The store is down.' }
@@ -152,10 +161,12 @@ export class World {
   #somethingHappens() {
     const { state } = this.root;
     if (this.chance(0.002)) for (const books of this.#live) cancel(books.state);
-    else if (this.chance(0.01)) receiveMessage(state, { text: 'And another thing' });
+    else if (this.chance(0.04)) this.root.referee.unread += Number(receiveMessage(state, { text: MESSAGE }));
     else if (state.requests.length > 0 && this.chance(0.7)) this.#personDecides();
     else if (this.#inFlight.length > 0) {
       const [{ books, command, outcome }] = this.#inFlight.splice(this.below(this.#inFlight.length), 1);
+      // Its twin may have been rejected while it was in flight.
+      if (outcome.kind === 'returned') books.failed.delete(`${command.task.tool}${command.task.input.id}`);
       settle(books.state, command, outcome, (this.now += this.below(1500)));
     } else {
       // A parent has yet to hear of what its sub-agents did in this turn.
@@ -183,6 +194,7 @@ export class World {
       verdict.edit = this.#plan('refund');
     for (const [name, amount] of Object.entries<number>(sent.budget ?? {})) this.allowed[name] += amount;
     if (sent.resolve === 'failed') for (const books of this.runs.values()) books.misled = true;
+    if (sent.resolve === 'done') for (const books of this.runs.values()) books.referee.broken.delete(request.tool!);
     tick(state, this.now);
     this.#noteApproval(this.root, verdict);
     decide(state, verdict);
@@ -192,6 +204,7 @@ export class World {
     const open = books.state.requests.find(({ request }) => request.requestId === requestId);
     const call = open && !open.fromChild && books.planned.get(open.call!);
     if (!call) return;
+    books.referee.seesDecision(open.call!, { ...call, ...edit, repeat: call.repeat || edit }, decision, books.calls);
     if (edit) books.planned.set(open.call!, { ...call, ...edit });
     if (edit && call.repeat) count(books.repeatsAsked, edit.digest);
     if (decision === 'approved') count(books.approvals, `${open.call} ${(edit ?? call).digest}`);
@@ -203,9 +216,10 @@ export class World {
     if (kind === 'model') return this.#model(books, task);
     if (kind === 'tool') return task.write ? this.#write(books, task) : this.#read(books, task);
     if (this.chance(this.#trouble)) return { kind: this.pick(['lost', 'verify_threw']) };
-    books.verified = this.chance(0.5);
-    if (books.verified) books.failed.clear();
-    return { kind: 'verified', objection: books.verified ? undefined : 'Wrong' };
+    if (this.chance(0.5)) return { kind: 'verified', objection: 'Wrong' };
+    books.failed.clear();
+    books.referee.seesPass();
+    return { kind: 'verified' };
   }
 
   #model(books: Books, task: any) {
@@ -249,6 +263,7 @@ export class World {
     this.billed.steps += 1;
     if (task.purpose) return { ...report, kind: 'said', text: this.#closingWords(books) };
     books.results.push(...resultNumbers(task.add));
+    books.referee.seesShown(task.add, books.planned);
     books.inputTokens += this.below(300);
     return {
       ...report,
@@ -262,20 +277,24 @@ export class World {
   }
 
   /** Claims that any write replaced any failure. */
-  #closingWords({ calls }: Books) {
+  #closingWords({ calls, referee }: Books) {
     const replaced = Object.fromEntries(
       Array.from({ length: calls }, (_, index) => [`a${index + 1}`, `a${1 + this.below(calls)}`]),
     );
-    return this.pick(['', 'All done!', JSON.stringify({ replaced })]);
+    if (this.chance(0.5)) return this.pick(['', 'All done!']);
+    // The replacement of a delegation leaves no mark on any effect, so it cannot be checked.
+    for (const name of referee.broken) if (!TOOLS[name]) referee.broken.delete(name);
+    return JSON.stringify({ replaced });
   }
 
   #reply(books: Books) {
     if (this.chance(0.2) || this.#tools.length === 0) return { kind: 'answer', output: 'Done' };
     if (this.chance(0.05)) return { kind: 'unusable', why: 'Empty' };
     const calls = Array.from({ length: 1 + this.below(this.pick([1, 3, 9])) }, () => {
-      const name = this.pick(this.#tools);
-      const call = this.#plan(name === 'report_incomplete' && this.chance(0.8) ? 'get' : name);
-      if (call.kind === 'write' && this.chance(0.1)) {
+      const earlier = this.chance(0.25) && books.planned.get(1 + this.below(books.calls));
+      const name = earlier?.tool ?? this.pick(this.#tools);
+      const call = this.#plan(name === 'report_incomplete' && this.chance(0.8) ? 'get' : name, earlier?.input?.id);
+      if (call.kind === 'write' && this.chance(earlier ? 0.4 : 0.05)) {
         call.repeat = true;
         count(books.repeatsAsked, call.digest);
       }
@@ -285,8 +304,7 @@ export class World {
     return { kind: 'calls', calls };
   }
 
-  #plan(tool: string) {
-    const id = this.below(3);
+  #plan(tool: string, id = this.below(3)) {
     return {
       tool,
       brief: `${tool} ${id}`,
@@ -302,7 +320,12 @@ export class World {
     const digest = `${task.tool}${task.input.id}`;
     if (!books.started.has(task.call)) this.billed.toolCalls += 1;
     books.started.add(task.call);
-    if (TOOLS[task.tool].gated && !books.approvals.has(`${task.call} ${digest}`)) books.unapproved.push(digest);
+    const attempt = `${task.call} ${task.reconcile} ${task.quick}`;
+    if (books.tried.has(attempt)) this.billed.retries += 1;
+    books.tried.add(attempt);
+    const approved = books.approvals.has(`${task.call} ${digest}`);
+    if (TOOLS[task.tool].gated && !approved) books.unapproved.push(digest);
+    if (task.write) books.referee.seesWrite(task.call, books.planned.get(task.call), approved);
     return digest;
   }
 
@@ -327,6 +350,7 @@ export class World {
     const lands = fate === 'returned' || (fate !== 'declined' && this.chance(0.5));
     // Only an idempotent service ignores a key that it has seen.
     if (lands && !(landed && TOOLS[task.tool].idempotent)) books.landed.set(digest, [...keys, task.idempotencyKey]);
+    if (fate === 'returned') books.referee.seesDone(task.call, digest);
     if (lands) books.failed.delete(digest);
     else if (!landed && !TOOLS[task.tool].repeatable) books.failed.set(digest, task.call);
     return fate === 'lost'

@@ -11,6 +11,13 @@ const INVARIANTS: Record<string, (world: World, result: any) => unknown> = {
     );
   },
 
+  'nothing starts when it must not': ({ breaches }) => breaches[0],
+
+  'ok never leaves a message unread': ({ root }, { status }) => status === 'ok' && root.referee.unread,
+
+  "ok never hides a broken tool or a sub-agent's failed write": ({ root }, { status }) =>
+    status === 'ok' && [...root.referee.broken][0],
+
   'no write runs twice unasked': ({ runs }) =>
     [...runs.values()].flatMap(({ landed, repeatsAsked, misled }) =>
       [...landed].filter(([digest, keys]) => {
@@ -44,9 +51,12 @@ const INVARIANTS: Record<string, (world: World, result: any) => unknown> = {
   'ok never hides a failed or unknown write'({ root }, { status, effects, totals }) {
     if (status !== 'ok' || totals.effects > effects.length) return undefined;
     const excused = (call) => {
-      const { replacedBy, resolvedBy } = effects.find(({ callId }) => callId === `a${call}`) ?? {};
+      const { replacedBy, resolvedBy, outcome } = effects.find(({ callId }) => callId === `a${call}`) ?? {};
       const replacement = effects.find(({ callId }) => callId === replacedBy);
-      return resolvedBy || (replacement?.outcome === 'done' && Number.parseInt(replacedBy.slice(1)) > call);
+      return (
+        (resolvedBy && outcome === 'done') ||
+        (replacement?.outcome === 'done' && Number.parseInt(replacedBy.slice(1)) > call)
+      );
     };
     return effects.find(({ outcome }) => outcome === 'unknown') ?? [...root.failed].find(([, call]) => !excused(call));
   },
