@@ -7,10 +7,10 @@ import { unknownStop } from './ledger';
 import { KEPT } from './limits';
 import { needsPlan, NO_PLAN, openSteps } from './plan';
 import { escalate } from './progress';
-import { DEFAULT_CALL_RETRIES, LOST, retry, takeRetry } from './retries';
+import { DEFAULT_CALL_RETRIES, failureOf, retry, takeRetry, THREW } from './retries';
 import { allReplaceable, standingStop } from './standing';
 import { type Answer, enter, type RunState, type Stop } from './state';
-import type { Mishap, VerifyOutcome, Work } from './tasks';
+import type { Lost, Mishap, VerifyOutcome, Work } from './tasks';
 
 const FAILED_CHECKS_TO_ESCALATE = 2;
 
@@ -58,13 +58,9 @@ export const verifyCommand = (state: RunState, answer: Answer): Work => ({
   task: { ...place(state), output: answer.output, effects: visibleEffects(state), timeLeft: timeLeft(state) },
 });
 
-export function onVerified(
-  state: RunState,
-  answer: Answer,
-  outcome: Exclude<VerifyOutcome, Mishap> | { kind: 'lost' },
-): void {
+export function onVerified(state: RunState, answer: Answer, outcome: Exclude<VerifyOutcome, Mishap> | Lost): void {
   if (outcome.kind === 'verified') return onChecked(state, answer, outcome.objection);
-  const failure = outcome.kind === 'lost' ? LOST : { reason: 'It threw; the worker log has the cause.' };
+  const failure = outcome.kind === 'lost' ? failureOf(outcome) : THREW;
   if (retry(state, state.attempt, { of: 'verify', allowed: DEFAULT_CALL_RETRIES, ...failure })) return;
   giveUpChecking(state, failure.reason);
 }

@@ -8,10 +8,10 @@ import { effectOf, recordPoll, recordRead, recordWrite } from './ledger';
 import { KEPT, pushBounded } from './limits';
 import { observe } from './progress';
 import { withdraw } from './requests';
-import { DEFAULT_CALL_RETRIES, LOST, retry } from './retries';
+import { DEFAULT_CALL_RETRIES, failureOf, retry } from './retries';
 import { clearBySuccess, stand } from './standing';
 import { type Call, freshAttempt, type RunState } from './state';
-import type { ToolOutcome, ToolReport } from './tasks';
+import type { Lost, ToolOutcome, ToolReport } from './tasks';
 
 type Said = Omit<Extract<Addition, { kind: 'result' }>, 'kind' | 'call'>;
 type Measured = Partial<Pick<ToolReport, 'ms' | 'size' | 'preview'>> & {
@@ -53,7 +53,7 @@ export function skip(state: RunState, call: Call, why = ''): void {
   });
 }
 
-type Ended = ToolReport | { kind: 'lost' };
+type Ended = ToolReport | Lost;
 
 export function onToolOutcome(
   state: RunState,
@@ -69,7 +69,7 @@ export function onToolOutcome(
 }
 
 function retryCall(state: RunState, call: Call, outcome: Ended): boolean {
-  const failure = outcome.kind === 'lost' ? LOST : { reason: outcome.preview };
+  const failure = outcome.kind === 'lost' ? failureOf(outcome) : { reason: outcome.preview };
   return retry(state, call.attempt, { of: call.tool, allowed: call.retries ?? DEFAULT_CALL_RETRIES, ...failure });
 }
 

@@ -139,7 +139,7 @@ export function settle(state: RunState, command: Work | Delegation, outcome: Out
   else if (command.kind === 'recall') stall(state, attempt, 'recall', 'Its worker stopped responding.', elapsedMs);
   else if (command.kind === 'verify' && phase.kind === 'check')
     onVerified(state, phase.answer, outcome as { kind: 'lost' });
-  else if (outcome.kind === 'lost') onModelLost(state);
+  else if (outcome.kind === 'lost') onModelLost(state, outcome);
   else onModelReport(state, outcome as ModelReport);
 }
 

@@ -5,9 +5,9 @@ import { budgetStop, charge, left, remaining, tellOfNearLimit } from './budget';
 import { beginCalls } from './calls';
 import { closingQuestion, conclude, fail, finishClosing } from './endings';
 import { emit, place, trace } from './journal';
-import { DEFAULT_CALL_RETRIES, LOST, retry } from './retries';
+import { DEFAULT_CALL_RETRIES, failureOf, retry } from './retries';
 import { enter, freshAttempt, type RunState } from './state';
-import type { ModelReport, ModelSlot, ModelTask, Work } from './tasks';
+import type { Lost, ModelReport, ModelSlot, ModelTask, Work } from './tasks';
 
 /** How long a run stays with a fallback before it tries the preferred model again. */
 const FALLBACK_MS = 5 * 60_000;
@@ -73,9 +73,10 @@ function prepareStep(state: RunState): void {
   if (state.settings) tellOfNearLimit(state);
 }
 
-export function onModelLost(state: RunState): void {
+export function onModelLost(state: RunState, lost: Lost): void {
   state.model.unbilled = [...state.model.unbilled, slotOf(state)];
-  onFailure(state, LOST.reason, { delayMs: LOST.delayMs });
+  const { reason, delayMs } = failureOf(lost);
+  onFailure(state, reason, { delayMs });
 }
 
 export function onModelReport(state: RunState, report: ModelReport): void {

@@ -3,6 +3,7 @@ import { left } from './budget';
 import { credit } from './clock';
 import { emit } from './journal';
 import type { Attempt, RunState } from './state';
+import type { Lost } from './tasks';
 
 export const DEFAULT_CALL_RETRIES = 2;
 
@@ -38,8 +39,11 @@ export function retry(state: RunState, attempt: Attempt, { of, reason, allowed, 
   return true;
 }
 
+export const THREW = { reason: 'It threw; the worker log has the cause.' };
+
 /** Noticing a dead worker took long enough, so its work is retried at once. */
-export const LOST = { reason: 'Its worker stopped responding.', delayMs: 0 };
+export const failureOf = ({ threw }: Lost): Pick<Failure, 'reason' | 'delayMs'> =>
+  threw ? THREW : { reason: 'Its worker stopped responding.', delayMs: 0 };
 
 /** Work that could not start is scheduled again, uncharged and with `time` paused. */
 export function stall(state: RunState, attempt: Attempt, of: string, reason: string, elapsedMs: number): void {

@@ -49,9 +49,14 @@ export type Outcome = RecallOutcome | ModelOutcome | VerifyOutcome | ToolOutcome
 export type Mishap =
   /** No user code ran and nothing was spent. */
   | { kind: 'not_started'; reason: string }
-  /** The worker died or froze, so anything may have happened. */
-  | { kind: 'lost' }
+  /** The worker died or froze, or a custom model or store `threw`, so anything may have happened. */
+  | Lost
   | { kind: 'broken'; reason: FailedReason; message: string };
+
+export interface Lost {
+  kind: 'lost';
+  threw?: boolean;
+}
 
 /** Where a task finds its run. */
 export interface Place {

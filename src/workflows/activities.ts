@@ -65,7 +65,7 @@ export async function perform(work: tasks.Work): Promise<tasks.Outcome> {
         reason: 'A worker could not decode the task. Give every worker the same keys and codecs.',
       };
     }
-    return { kind: 'lost' };
+    return { kind: 'lost', threw: cause instanceof ApplicationFailure };
   }
 }
 

@@ -1,7 +1,7 @@
 import { agentTool, defineAgent } from '../../src';
-import { call } from '../../src/testing';
+import { call, fault } from '../../src/testing';
 import { eventually, pendingOf, startApp } from '../support/harness';
-import { write } from '../support/tools';
+import { agentWith, read, write } from '../support/tools';
 
 const by = 'on-call';
 
@@ -42,6 +42,28 @@ test.concurrent.each(['lead', 'clerk'] as const)(
     expect(await approveBoth(await app.client.start(agent, 'Go'), () => told.size)).toMatchObject({ status: 'ok' });
   },
 );
+
+test.concurrent.each([
+  ['waits for approval and its hook keeps failing', [call('pay')], { type: 'request_opened', step: 1 }],
+  ['is parked', [call('report_incomplete')], { type: 'request_opened', step: 1 }],
+  ['backs off', [fault(429, { retryAfterMs: 600_000 })], { type: 'attempt_failed', step: 0 }],
+  ['waits to poll', [call('poll'), call('poll')], { type: 'model_replied', step: 2 }],
+])('a run is cancelled while it %s', async (_, script, moment) => {
+  const tools = { pay: write(undefined, { needsApproval: true }), poll: read(undefined, { pollEvery: '10m' }) };
+  const agents = agentWith(tools, { onIncomplete: 'wait', onWaiting: () => Promise.reject(new Error('No chat')) });
+  await using app = await startApp({ script, agents });
+  const run = await app.start();
+  for await (const { type, step } of run.events()) if (type === moment.type && step === moment.step) break;
+  await run.cancel();
+  await expect(run.result()).rejects.toMatchObject({ code: 'cancelled' });
+  expect([(await run.status()).pending, tools.pay.runs]).toEqual([[], []]);
+});
+
+test.concurrent('a custom model that throws is not taken for a dead worker', async () => {
+  const model = { name: 'own', provider: 'own', maxReplyTokens: 100, generate: () => Promise.reject(new Error('Bug')) };
+  await using app = await startApp({ agents: () => agentWith({}, { budget: { retries: 1 } })(model) });
+  expect(await (await app.start()).result()).toMatchObject({ missing: [expect.stringContaining('worker log')] });
+});
 
 // The Temporal UI offers every signal of a workflow in one list, the workflow's own included.
 test.concurrent('no signal, whatever it carries, decides a request or blocks a run', async () => {
