@@ -170,6 +170,9 @@ const sizeOf = (context: Context): number => Object.values(measure(context)).red
 
 async function ask(turn: Turn, account: Account): Promise<Result> {
   const { task, model } = turn;
+  // The loop retries a lost first call before it knows the agent's limits, which only this activity can tell it.
+  if ((task.unbilled?.length ?? 0) > (turn.left.retries ?? Infinity))
+    return { kind: 'fault', fault: 'unavailable', message: 'Its attempts were lost or threw; see the worker log.' };
   if (!task.purpose && turn.wantsSummary && !task.noSummary) return { kind: 'needs_summary' };
   if (task.mustShrink && sizeOf(turn.context) >= (task.overflowAt ?? Infinity)) {
     const message = `The request does not fit the context window of ${model.name}, and nothing more can be left out. Shorten the input, instructions or tools, or use a model with a larger window.`;

@@ -1,11 +1,12 @@
 // Decides what a reply is by its content, whatever the provider's finish reason said.
 import type { ReadyAgent } from '../agents/catalog';
-import { jsonBytes, MAX, nestsTooDeep } from '../loop/limits';
+import { MAX, nestsTooDeep } from '../loop/limits';
 import type { Reply } from '../loop/tasks';
 import { maskedLine } from '../mask';
 import type { AssistantMessage, ModelFault, ModelReply } from '../models/model';
 import { parseInput } from '../models/schema';
 import { clip, isRecord } from '../text';
+import { jsonOf } from './json';
 import { knownIn } from './known';
 import { type Planning, planCalls } from './plan-calls';
 
@@ -17,7 +18,7 @@ interface Read {
 }
 
 const TEXT_CHARS = 120;
-/** An approver is shown what the model said beside the call. */
+/** People are shown what the model said beside a call that comes to them. */
 const REASON_CHARS = 600;
 
 export async function readReply(planning: Planning, reply: ModelReply | ModelFault): Promise<Read> {
@@ -38,7 +39,7 @@ export async function readReply(planning: Planning, reply: ModelReply | ModelFau
     const calls = await planCalls(planning, message.calls);
     const text = maskedLine(
       message.text,
-      calls.some((call) => call.gated || call.repeat) ? REASON_CHARS : TEXT_CHARS,
+      calls.some((call) => call.gated || call.repeat || call.kind === 'report') ? REASON_CHARS : TEXT_CHARS,
       knownIn(planning.host, planning.agent, planning.transcript),
     );
     return { reply: { kind: 'calls', calls }, kept: message, text: text || undefined };
@@ -64,14 +65,15 @@ async function readAnswer({ definition, output }: ReadyAgent, text: string): Pro
     kind: 'unusable',
     why: `Your answer does not fit the output schema: ${problem} Reply with only JSON that fits ${clip(JSON.stringify(output.json), 4000)}`,
   });
-  const json = parseJson(text.trim().replace(/^```\w*\n([\s\S]*)```$/, '$1'));
+  const json = parseJson(text.trim().replace(/^```\w*\s([\s\S]*)```$/, '$1'));
   if (!json) return miss('it is not JSON.');
   const value = output.wrapped && isRecord(json.value) && 'value' in json.value ? json.value.value : json.value;
   const parsed = await parseInput(definition.output, value);
   if (!parsed.ok) return miss(parsed.error);
-  return jsonBytes(parsed.value ?? null) > MAX.payloadBytes
+  const answer = jsonOf(parsed.value ?? null);
+  return Buffer.byteLength(answer) > MAX.payloadBytes
     ? miss('it is too large.')
-    : { kind: 'answer', output: parsed.value ?? null };
+    : { kind: 'answer', output: JSON.parse(answer) };
 }
 
 function parseJson(text: string): { value: unknown } | undefined {

@@ -1,5 +1,4 @@
 // Turns what a tool did into a report small enough for history. Nothing here may change the outcome.
-import { types } from 'node:util';
 import type { ReadyAgent } from '../agents/catalog';
 import { describeError } from '../log';
 import { presentResult } from '../loop/context';
@@ -9,6 +8,7 @@ import { type Known, maskedLine } from '../mask';
 import { clip } from '../text';
 import type { Arguments } from './arguments';
 import { type Host, type Job, persist, storeMishap } from './host';
+import { jsonOf } from './json';
 import { fingerprintResult } from './novelty';
 import type { StoredResult } from '../store/transcripts';
 
@@ -87,13 +87,5 @@ async function textOf(attempted: Attempted, task: ToolTask, warn: (error: unknow
 function serialise(output: unknown): string {
   if (typeof output === 'string') return output || '(empty)';
   if (output === undefined) return 'Done.';
-  return JSON.stringify(output, (_, value: unknown) => {
-    if (typeof value === 'bigint') return String(value);
-    if (typeof value !== 'object') return value;
-    return types.isMap(value)
-      ? Object.fromEntries(value as Map<string, unknown>)
-      : types.isSet(value)
-        ? [...value]
-        : value;
-  }).toString();
+  return jsonOf(output).toString();
 }

@@ -9,9 +9,15 @@ type Awaitable<T> = T | Promise<T>;
 /** A value as it is after a trip through JSON. */
 export type AsJson<T> = T extends { toJSON(): infer Json }
   ? Json
-  : T extends object
-    ? { [Key in keyof T]: AsJson<T[Key]> }
-    : T;
+  : T extends bigint
+    ? string
+    : T extends ReadonlySet<infer Item>
+      ? AsJson<Item>[]
+      : T extends ReadonlyMap<unknown, infer Item>
+        ? Record<string, AsJson<Item>>
+        : T extends object
+          ? { [Key in keyof T]: AsJson<T[Key]> }
+          : T;
 
 /** The run whose answer is being checked. */
 export interface CheckedRun<Input, Context> {

@@ -1,5 +1,4 @@
 // Runs the calls of one reply: in order, neighbours of a kind together, and each to exactly one result.
-import type { Incomplete } from '../contract';
 import { clip, oneLine } from '../text';
 import { budgetStop, left, timeLeft } from './budget';
 import { answerCall, settleWrite, skip } from './call-results';
@@ -123,10 +122,11 @@ function admit(state: RunState, phase: ActPhase, call: Call): void {
 }
 
 function report(state: RunState, phase: ActPhase, call: Call): void {
-  const account = call.input as Pick<Incomplete, 'bestGuess' | 'missing' | 'nextStep'>;
+  const account = call.input as NonNullable<Stop['account']>;
+  const need = account.missing?.length ? '' : (phase.reason ?? 'The model did not say what it needs.');
   const own: Stop = state.progress.warned
     ? { reason: 'no_progress', cause: `The last steps found nothing new: ${state.progress.quote}.` }
-    : { reason: 'needs_input', cause: '' };
+    : { reason: 'needs_input', cause: need };
   const stop = state.standing.length > 0 ? standingStop(state) : phase.last ? budgetStop(state, phase.last) : own;
   halt(state, { ...stop, account });
   answerCall(state, call, 'done', { note: 'Reported. The run stopped here.' });

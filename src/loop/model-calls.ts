@@ -83,6 +83,8 @@ export function onModelReport(state: RunState, report: ModelReport): void {
   if (report.opened && !state.settings) {
     state.settings = report.opened;
     state.limits = report.opened.limits;
+    // The activity has refused any retry that these limits do not allow.
+    state.usage.retries = Math.min(state.usage.retries, state.limits.retries ?? Infinity);
   }
   if (report.traceparent) state.traceparent = report.traceparent;
   charge(state.usage, report.spent);

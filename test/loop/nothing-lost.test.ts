@@ -3,7 +3,7 @@ import { agentTool, critic, defineAgent, ToolError } from '../../src';
 import { problemWithMessage } from '../../src/loop/inbound';
 import { next, settle, start } from '../../src/loop/loop';
 import { receiveMessage } from '../../src/loop/people';
-import { aside, call, fault, scriptedModel, testRunner } from '../../src/testing';
+import { aside, call, fault, reply, scriptedModel, testRunner } from '../../src/testing';
 import { read, resultsIn, runInProcess, write } from '../support/tools';
 
 const declined = new ToolError('Card expired');
@@ -46,6 +46,24 @@ test('a message that comes too late for the model is named in the result', async
     bestGuess: expect.stringContaining('It is 42.'),
     missing: [expect.any(String), expect.stringContaining('not read the latest message')],
   });
+});
+
+test('a question that the model asks beside its report, and not in it, reaches the caller', async () => {
+  const { result } = await runInProcess([reply(call('report_incomplete'), { text: 'Which order?' })], {});
+  expect(result).toMatchObject({ reason: 'needs_input', missing: ['Which order?'] });
+});
+
+test('an answer keeps what the output schema turns into a Set or a bigint', async () => {
+  const output = z.object({ ids: z.array(z.number()).transform((ids) => new Set(ids)), total: z.coerce.bigint() });
+  const { result } = await runInProcess(['```json\r\n{"ids": [1, 1, 2], "total": "5"}\r\n```'], {}, { output });
+  expect(result.output).toEqual({ ids: [1, 2], total: '5' });
+});
+
+test.each([0, 1])("an agent's limit of %d retries holds when its very first calls are lost", async (retries) => {
+  const faults = { $model: Array(retries + 1).fill('lost_after') };
+  const { result, requests } = await runInProcess(() => 'Hi', {}, { budget: { retries } }, { faults });
+  expect(result).toMatchObject({ reason: 'model_unavailable', usage: { retries } });
+  expect(requests).toHaveLength(retries + 1);
 });
 
 test('messages stay unread, and bounded, while no model call succeeds', () => {
