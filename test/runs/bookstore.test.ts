@@ -46,7 +46,13 @@ describe.each(CACHE_MODES)('the bookstore, with the cache $cache', ({ temporal }
   test.concurrent('a stock check that hangs is made again', async () => {
     const shop = createShop();
     const stock = jest.spyOn(shop, 'stock').mockImplementationOnce(() => new Promise(() => {}));
-    await using app = await open([...purchaseCalls, PURCHASED], shop);
+    const agents = (model) => {
+      const all = bookstoreAgents(model, shop);
+      // With no cache there is no quick first attempt to give up on, and the default timeout is a minute.
+      if (temporal.maxCachedWorkflows === 0) Object.assign(all.bookstore.tools!.check_stock, { timeout: '2s' });
+      return all;
+    };
+    await using app = await startApp({ script: [...purchaseCalls, PURCHASED], temporal, agents });
 
     expect(await (await app.client.start('bookstore', PURCHASE)).result()).toMatchObject({ status: 'ok' });
     expect(stock.mock.calls).toEqual([[2], [2], [7]]);

@@ -4,7 +4,7 @@ import { readFileSync } from 'node:fs';
 import { historyFromJSON } from '@temporalio/common/lib/proto-utils';
 import { temporal as proto } from '@temporalio/proto';
 import { DefaultLogger, Worker } from '@temporalio/worker';
-import { Transcripts } from '../../src/activities/transcripts';
+import { Transcripts } from '../../src/store/transcripts';
 import { workflowCode, WORKFLOW_BUNDLE_PATH } from '../../src/bundle';
 import { FORMAT, type RunEvent } from '../../src/contract';
 import { render } from '../../src/loop/context';
