@@ -28,6 +28,7 @@ async function bundle(file, failureConverterPath) {
   const { code } = await bundleWorkflowCode({
     workflowsPath,
     failureConverterPath,
+    payloadConverterPath: resolve('dist/workflows/payload-converter.js'),
     // The workflow keeps nothing in module scope, so its modules are evaluated once and not once for each run.
     preloadModules: [workflowsPath],
     logger: new DefaultLogger('WARN'),

@@ -54,6 +54,13 @@ describe.each(CACHE_MODES)('with the cache $cache', ({ temporal }) => {
         cause: { message: expect.stringMatching(reason) },
       });
     }
+    const { workflowService, options } = app.client.temporal;
+    await workflowService.signalWorkflowExecution({
+      namespace: options.namespace,
+      workflowExecution: { workflowId: run.id },
+      signalName: 'approve',
+      input: { payloads: [{ metadata: { encoding: Buffer.from('json/plain') }, data: Buffer.from('{"requestId":') }] },
+    });
     expect(await pendingOf(run)).toHaveLength(1);
     expect(refund.runs).toEqual([]);
     await raw(app, run).signal('approve', { requestId, by });
