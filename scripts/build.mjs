@@ -24,7 +24,7 @@ await build({
 
 // Bundled here, so that a worker starts without webpack.
 async function bundle(file, failureConverterPath) {
-  const workflowsPath = resolve('dist/workflows/agent-run.js');
+  const workflowsPath = resolve('dist/workflows/standalone.js');
   const { code } = await bundleWorkflowCode({
     workflowsPath,
     failureConverterPath,

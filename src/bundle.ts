@@ -1,13 +1,29 @@
 // Which workflow code a worker loads. Converters and interceptors run inside the bundle, so they decide it.
 import { join } from 'node:path';
 import type { DataConverter } from '@temporalio/common';
-import type { WorkerOptions } from '@temporalio/worker';
+import { Worker, type WorkerOptions } from '@temporalio/worker';
 import { failureConverterPath } from './encryption/history';
 import { LoopwrightError } from './errors';
 
 /** Built with the package. The paths hold from `dist` and from `src`. */
 const built = (name: string): string => join(__dirname, '../dist', name);
 export const WORKFLOW_BUNDLE_PATH = built('workflow-bundle.js');
+
+/**
+ * Temporal starts a watchdog thread for every entry into the sandbox, some forty for a short run, to catch workflow code
+ * that never yields. The prebuilt bundle holds no code of the user's, and goes without.
+ */
+class UnwatchedWorker extends Worker {
+  protected static override createWorkflowCreator(...[bundle, options, logger]: Parameters<typeof Worker.createWorkflowCreator>) {
+    return super.createWorkflowCreator(bundle, { ...options, isolateExecutionTimeoutMs: undefined as never }, logger);
+  }
+}
+
+/** A Temporal worker with the workflow code that these options call for. */
+export function createTemporalWorker(options: WorkerOptions): Promise<Worker> {
+  const code = workflowCode(options, options.dataConverter ?? {});
+  return (code.workflowBundle ? UnwatchedWorker : Worker).create({ ...code, ...options });
+}
 
 type WorkflowCode = Pick<WorkerOptions, 'workflowBundle' | 'workflowsPath' | 'bundlerOptions'>;
 

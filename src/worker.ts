@@ -1,10 +1,10 @@
 import { Client } from '@temporalio/client';
-import { type InjectedSinks, NativeConnection, Worker, type WorkerOptions } from '@temporalio/worker';
+import { type InjectedSinks, NativeConnection, type Worker, type WorkerOptions } from '@temporalio/worker';
 import { createActivities, HEARTBEAT_MS } from './activities';
 import { createHost, type Host } from './activities/host';
 import type { Agents } from './agents/agent';
 import { buildCatalog } from './agents/catalog';
-import { workflowCode } from './bundle';
+import { createTemporalWorker } from './bundle';
 import { LoopwrightClient } from './client/client';
 import { unreachable } from './client/failures';
 import { type RunEvent, SEARCH_ATTRIBUTES } from './contract';
@@ -94,9 +94,8 @@ export async function createWorker<A extends Agents>(options: CreateWorkerOption
       log,
       settings: { indexed, eventsPerExecution, uncached: temporal.maxCachedWorkflows === 0 || undefined },
     });
-    const worker = await Worker.create({
+    const worker = await createTemporalWorker({
       ...TUNING,
-      ...workflowCode(temporal, dataConverter),
       ...temporal,
       connection,
       namespace,

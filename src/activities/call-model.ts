@@ -17,6 +17,7 @@ import {
 import type { Limits } from '../loop/state';
 import type { Mishap, ModelOutcome, ModelResult, ModelSlot, ModelTask, Settings, Timed } from '../loop/tasks';
 import { maskText } from '../mask';
+import { byIdentity } from '../models/memo';
 import type { Message, Model, ModelFault, ModelReply, ModelRequest } from '../models/model';
 import { clip, oneLine } from '../text';
 import { withDeadline } from './deadline';
@@ -26,7 +27,7 @@ import { knownIn, learn } from './known';
 import { openRun } from './open-run';
 import { readReply } from './read-reply';
 import { Account } from './spending';
-import type { Calibration, Transcript } from '../store/transcripts';
+import type { Calibration, Opening, Transcript } from '../store/transcripts';
 
 /** A request that is ready to be priced and sent. */
 interface Turn {
@@ -101,7 +102,7 @@ async function prepare(host: Host, task: ModelTask, job: Job): Promise<Turn | Mi
 
   const model = modelFor(agent, task.slot, task.purpose);
   const { instructions } = transcript.opening;
-  const prefixTokens = roughTokens(instructions) + agent.specTokens;
+  const prefixTokens = instructionTokens(transcript.opening) + agent.specTokens;
   const replyCap = replyCapFor(model, task);
   const policy = { ...agent.compaction, room: roomFor(model, task, prefixTokens + replyCap) };
   const appended = append(transcript.context, entries);
@@ -135,6 +136,8 @@ async function prepare(host: Host, task: ModelTask, job: Job): Promise<Turn | Mi
     request,
   };
 }
+
+const instructionTokens = byIdentity(({ instructions }: Opening) => roughTokens(instructions));
 
 /** Reasoning counts against the cap, so even a short side call needs a generous one. */
 const SIDE_REPLY_TOKENS = Math.max(4096, SUMMARY_REPLY_TOKENS);

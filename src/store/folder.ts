@@ -38,6 +38,7 @@ export function folderStore(path: string, options: DriverOptions = {}): Store {
     id,
     async put(run, name, bytes, { durable = true } = {}) {
       const parent = await runFolder(run);
+      if (!flushedRuns.has(run)) makeFolder(parent);
       await replaceFile(join(parent, checkKey(name)), bytes, durable);
       if (!durable) return;
       await Promise.all([flushFolder(parent), flushedRuns.get(run) ?? flushFolder(dirname(parent))]);
@@ -110,19 +111,24 @@ async function replaceFile(path: string, bytes: Uint8Array, durable: boolean): P
   }
 }
 
-/** Makes the file's own folder when needed, but never the folders above it. */
+/** The run's folder may have been pruned since this process last wrote to it. */
 function createFile(path: string): number {
   try {
     return openSync(path, 'wx', 0o600);
   } catch (error) {
     if (codeOf(error) !== 'ENOENT') throw error;
   }
+  makeFolder(dirname(path));
+  return openSync(path, 'wx', 0o600);
+}
+
+/** Never makes the folders above it, so that a store that is gone stays an outage. */
+function makeFolder(path: string): void {
   try {
-    mkdirSync(dirname(path), 0o700);
+    mkdirSync(path, 0o700);
   } catch (error) {
     if (codeOf(error) !== 'EEXIST') throw error;
   }
-  return openSync(path, 'wx', 0o600);
 }
 
 async function flushFolder(path: string): Promise<void> {

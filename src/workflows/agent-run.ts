@@ -58,6 +58,7 @@ function stateFor(request: RunRequest): RunState {
 /** One Temporal execution of a run. */
 class Execution {
   #changed = false;
+  #wake?: () => void;
   #outstanding = 0;
   readonly #cancelledChildren = new Map<number, ChildResult>();
   readonly #publisher: Publisher;
@@ -71,10 +72,10 @@ class Execution {
       (message: Message) => {
         tick(state, Date.now());
         apply(message);
-        this.#changed = true;
+        this.#change();
       };
     this.#publisher = new Publisher(state, (work) => this.#track(work));
-    root.cancelRequested.catch(change(() => cancel(state)));
+    root.cancelRequested.catch(() => this.#change());
     listen(
       childWaiting,
       change((report) => onChildWaiting(state, report)),
@@ -85,7 +86,7 @@ class Execution {
         parentDecided,
         change((verdict) => decide(state, verdict)),
       );
-    setHandlers(state, () => (this.#changed = true));
+    setHandlers(state, () => this.#change());
   }
 
   /** Returns when the run has ended, or should continue as new. */
@@ -94,34 +95,46 @@ class Execution {
     const changed = () => this.#changed;
     for (;;) {
       this.#changed = false;
+      if (this.root.consideredCancelled) cancel(state);
       if (this.#isQuiet() && this.#historyIsLong() && state.phase.kind !== 'ended') {
         this.#publisher.publish();
         // Publishing may begin to tell the parent or `onWaiting` of a request, which continuing as new would drop.
         if (this.#isQuiet()) return;
       }
-      for (const command of next(state, Date.now())) this.#track(this.#carryOut(command));
-      this.#publisher.publish();
-      if (state.phase.kind === 'ended') return condition(() => this.#isQuiet());
+      const commands = next(state, Date.now());
+      for (const command of commands) this.#carryOut(command);
+      // A quick read ends within this workflow task, and nobody can see the run before then.
+      if (!commands.some((command) => command.kind === 'tool' && command.mode === 'quick')) this.#publisher.publish();
+      if (state.phase.kind === 'ended') return this.#isQuiet() ? undefined : condition(() => this.#isQuiet());
       const at = wakeAt(state);
-      if (at === undefined) await condition(changed);
+      // Each condition that comes true costs the worker another entry into the sandbox, and a promise does not.
+      if (at === undefined) await new Promise<void>((resolve) => (this.#wake = resolve));
       else await condition(changed, Math.max(1, at - Date.now()), { summary: waitSummary(state) });
     }
   }
 
-  async #carryOut(command: Command): Promise<void> {
-    if (command.kind === 'forward') return tell(command.id, parentDecided, command.verdict);
+  #carryOut(command: Command): void {
+    if (command.kind === 'forward') return this.#track(tell(command.id, parentDecided, command.verdict));
     // What starts after a cancellation only settles a write, and must not be cancelled in turn.
     const scope = this.state.cancelled ? CancellationScope.current() : this.root;
-    const outcome = await scope.run(() =>
-      command.kind === 'delegate' ? runChild(command, this.#cancelledChildren) : perform(command),
-    );
-    settle(this.state, command, outcome, Date.now());
-    this.#changed = true;
+    const work = () => (command.kind === 'delegate' ? runChild(command, this.#cancelledChildren) : perform(command));
+    this.#track(scope.run(work), (outcome) => {
+      settle(this.state, command, outcome, Date.now());
+      this.#change();
+    });
   }
 
-  #track(work: Promise<unknown>): void {
+  #track<T>(work: Promise<T>, then?: (value: T) => void): void {
     this.#outstanding += 1;
-    void work.finally(() => (this.#outstanding -= 1));
+    void work.then((value) => {
+      this.#outstanding -= 1;
+      then?.(value);
+    });
+  }
+
+  #change(): void {
+    this.#changed = true;
+    this.#wake?.();
   }
 
   #isQuiet(): boolean {
