@@ -14,7 +14,9 @@ export const WORKFLOW_BUNDLE_PATH = built('workflow-bundle.js');
  * that never yields. The prebuilt bundle holds no code of the user's, and goes without.
  */
 class UnwatchedWorker extends Worker {
-  protected static override createWorkflowCreator(...[bundle, options, logger]: Parameters<typeof Worker.createWorkflowCreator>) {
+  protected static override createWorkflowCreator(
+    ...[bundle, options, logger]: Parameters<typeof Worker.createWorkflowCreator>
+  ) {
     return super.createWorkflowCreator(bundle, { ...options, isolateExecutionTimeoutMs: undefined as never }, logger);
   }
 }
@@ -22,7 +24,11 @@ class UnwatchedWorker extends Worker {
 /** A Temporal worker with the workflow code that these options call for. */
 export function createTemporalWorker(options: WorkerOptions): Promise<Worker> {
   const code = workflowCode(options, options.dataConverter ?? {});
-  return (code.workflowBundle ? UnwatchedWorker : Worker).create({ ...code, ...options });
+  if (!code.workflowBundle) return Worker.create({ ...code, ...options });
+  // The version names this code as well as Temporal's long digest would, and history has it three times a step.
+  const { version } = require('../package.json') as { version: string };
+  const buildId = options.workerDeploymentOptions ? undefined : `lw-${version}`;
+  return UnwatchedWorker.create({ buildId, ...code, ...options });
 }
 
 type WorkflowCode = Pick<WorkerOptions, 'workflowBundle' | 'workflowsPath' | 'bundlerOptions'>;

@@ -199,7 +199,7 @@ async function ask(turn: Turn, account: Account): Promise<Result> {
   if (reply.kind === 'reply') account.chargeReply(model, reply.message, request.maxOutputTokens, reply.usage);
   if (reply.kind === 'reply' && task.purpose) return finishSideCall(turn, reply);
 
-  const context = { prefix: turn.prefixTokens, ...measure(turn.context) };
+  const { summary, messages, replies, results } = measure(turn.context);
   const { kept, ...read } = await readReply(turn, reply);
   if (kept) addEntry(turn, { kind: 'reply', message: kept });
   const calibration = reply.kind === 'reply' ? account.calibrate(model, request, reply.usage) : undefined;
@@ -207,10 +207,8 @@ async function ask(turn: Turn, account: Account): Promise<Result> {
     kind: 'replied',
     head,
     ...read,
-    context,
-    hiddenThrough: hiddenThrough(turn.context) || undefined,
+    context: [turn.prefixTokens, summary, messages, replies, results, hiddenThrough(turn.context)],
     last,
-    at: Date.now(),
   }));
 }
 

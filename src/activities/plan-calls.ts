@@ -5,7 +5,7 @@ import { describeError } from '../log';
 import { type Context, render } from '../loop/context';
 import { readJsonObject } from '../loop/endings';
 import { MAX, nestsTooDeep } from '../loop/limits';
-import type { EditOutcome, EditTask, PlannedCall } from '../loop/tasks';
+import { type EditOutcome, type EditTask, type PlannedCall, type RecordedCall, spellOut } from '../loop/tasks';
 import { type Known, leavesOf, maskedJson, maskedLine, maskText, sensitiveValues } from '../mask';
 import type { ModelCall } from '../models/model';
 import { clip, oneLine } from '../text';
@@ -32,7 +32,7 @@ const BRIEF_CHARS = 110;
 const INLINE_CHARS = 1000;
 
 /** Also adds the sensitive values that the calls carry to `planning.transcript`. */
-export async function planCalls(planning: Planning, calls: readonly ModelCall[]): Promise<PlannedCall[]> {
+export async function planCalls(planning: Planning, calls: readonly ModelCall[]): Promise<RecordedCall[]> {
   const { host, agent } = planning;
   const reads: [ModelCall, Arguments | string][] = [];
   for (const call of calls) reads.push([call, await readCall(agent, call)]);
@@ -41,7 +41,7 @@ export async function planCalls(planning: Planning, calls: readonly ModelCall[])
     reads.flatMap(([call, read]) => sensitiveIn(agent, call, read)),
   );
   const known = knownIn(host, agent, planning.transcript);
-  const planned: PlannedCall[] = [];
+  const planned: RecordedCall[] = [];
   let room: number = MAX.reviewedBytes;
   for (const [call, read] of reads) {
     let plan = typeof read === 'string' ? invalid(call, read, known) : await planCall(planning, read, known);
@@ -58,7 +58,8 @@ export async function planCalls(planning: Planning, calls: readonly ModelCall[])
           known,
         );
     }
-    planned.push(plan);
+    const { brief, ...rest } = plan;
+    planned.push(brief === spellOut(plan) ? rest : plan);
   }
   return planned;
 }

@@ -19,7 +19,8 @@ export type Attempted = { call?: Arguments; thrown?: unknown } & (
 
 /** Longer results go to the store. Shorter ones pass through history twice, on the way to the next model call. */
 const INLINE_CHARS = 400;
-const PREVIEW_CHARS = 120;
+/** An inline result is there to be quoted; of a stored one, history needs only enough to tell what it is. */
+const PREVIEW_CHARS = { inline: 120, stored: 60 };
 
 export async function reportResult(
   host: Host,
@@ -41,7 +42,7 @@ export async function reportResult(
     content: { text },
     ms,
     size: whole.length,
-    preview: maskedLine(text, PREVIEW_CHARS, known),
+    preview: maskedLine(text, PREVIEW_CHARS[text.length > INLINE_CHARS ? 'stored' : 'inline'], known),
     ...fingerprintResult(whole, attempted.call?.input),
     retryable: ('retryable' in attempted && attempted.retryable) || undefined,
   };

@@ -13,10 +13,11 @@ import { ask } from './requests';
 import { isDue, launch } from './retries';
 import { standingStop } from './standing';
 import { type ActPhase, type Call, enter, freshAttempt, halt, openCalls, type RunState, type Stop } from './state';
-import type { Command, PlannedCall, Work } from './tasks';
+import { type Command, type RecordedCall, spellOut, type Work } from './tasks';
 
-export function beginCalls(state: RunState, planned: PlannedCall[], about: Omit<ActPhase, 'kind' | 'calls'>): void {
+export function beginCalls(state: RunState, planned: RecordedCall[], about: Omit<ActPhase, 'kind' | 'calls'>): void {
   const calls = planned.map((call, index): Call => ({
+    brief: call.brief ?? spellOut(call),
     ...call,
     number: ++state.callCount,
     index,
@@ -186,8 +187,8 @@ function endStep(state: RunState, { calls, decisions = [], halt: halted, broken 
     state.unsent.push({ kind: 'plan', text: describePlan(state.plan) });
   }
   trace(state, calls.map((call) => `${call.brief} → ${call.verdict}`).join('; '));
-  state.model.reads =
-    clip(calls.flatMap((call) => (call.kind === 'read' ? call.brief : [])).join('; '), 70) || undefined;
+  const reads = new Set(calls.flatMap((call) => (call.kind === 'read' ? call.tool : [])));
+  state.model.reads = clip([...reads].join(', '), 70) || undefined;
   if (state.cancelled) return end(state, { status: 'cancelled' });
   if (broken) return fail(state, broken.reason, broken.message);
   // A message that came while the model was asking for input may be that input.

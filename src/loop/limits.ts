@@ -19,7 +19,7 @@ export const MAX = {
 /** How much of each list a run remembers. */
 export const KEPT = {
   effects: 100,
-  trace: 100,
+  trace: 50,
   decisions: 200,
   messageIds: 1000,
   reads: 64,

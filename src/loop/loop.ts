@@ -140,7 +140,7 @@ export function settle(state: RunState, command: Work | Delegation, outcome: Out
   else if (command.kind === 'verify' && phase.kind === 'check')
     onVerified(state, phase.answer, outcome as { kind: 'lost' });
   else if (outcome.kind === 'lost') onModelLost(state, outcome);
-  else onModelReport(state, outcome as ModelReport);
+  else onModelReport(state, outcome as ModelReport, state.now - elapsedMs);
 }
 
 /** The run cannot go on, but calls in flight beside this one still settle first. */

@@ -79,7 +79,7 @@ export function onModelLost(state: RunState, lost: Lost): void {
   onFailure(state, reason, { delayMs });
 }
 
-export function onModelReport(state: RunState, report: ModelReport): void {
+export function onModelReport(state: RunState, report: ModelReport, askedAt: number): void {
   if (report.opened && !state.settings) {
     state.settings = report.opened;
     state.limits = report.opened.limits;
@@ -91,7 +91,7 @@ export function onModelReport(state: RunState, report: ModelReport): void {
   state.model.unbilled = [];
   switch (report.kind) {
     case 'replied':
-      return onReply(state, report);
+      return onReply(state, report, askedAt);
     case 'needs_summary':
       return enter(state, { kind: 'think', summarise: true });
     case 'summarised':
@@ -122,19 +122,21 @@ function advanceTranscript(state: RunState, head: string): void {
   delete state.opening;
 }
 
-function onReply(state: RunState, report: Extract<ModelReport, { kind: 'replied' }>): void {
+function onReply(state: RunState, report: Extract<ModelReport, { kind: 'replied' }>, askedAt: number): void {
   const { reply } = report;
   state.usage.steps += 1;
   state.model.lastSpent = report.spent;
   delete state.model.mustShrink;
   delete state.model.reads;
-  state.model.hiddenThrough = report.hiddenThrough ?? 0;
   advanceTranscript(state, report.head);
   const decision = reply.kind === 'calls' ? 'call_tools' : reply.kind === 'answer' ? 'answer' : 'unusable';
-  noteReply(state, report, 'step', decision, { context: report.context, text: report.text, reason: reasonFor(reply) });
+  const [prefix, summary, messages, replies, results, hiddenThrough] = report.context;
+  state.model.hiddenThrough = hiddenThrough;
+  const context = { prefix, summary, messages, replies, results };
+  noteReply(state, report, 'step', decision, { context, text: report.text, reason: reasonFor(reply) });
   switch (reply.kind) {
     case 'calls':
-      return beginCalls(state, reply.calls, { reason: report.text, plannedAt: report.at, last: report.last });
+      return beginCalls(state, reply.calls, { reason: report.text, plannedAt: askedAt, last: report.last });
     case 'answer':
       return onAnswer(state, { output: reply.output });
     case 'unusable':

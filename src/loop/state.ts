@@ -98,6 +98,7 @@ export interface ActPhase {
   calls: Call[];
   /** What the model said beside the calls. */
   reason?: string;
+  /** When the model was asked. A worker that started later may have other tools, or replace one that a read killed. */
   plannedAt: number;
   /** The limit that the model was told is spent. */
   last?: LimitName;
@@ -165,7 +166,7 @@ export interface ModelState {
   /** Results up to this call are no longer shown in full. */
   hiddenThrough: number;
   slowTools: string[];
-  /** The last step's reads, in brief. */
+  /** The tools that the last step read with. */
   reads?: string;
 }
 

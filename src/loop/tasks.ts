@@ -1,7 +1,6 @@
 // What the loop asks of the world, and what the world answers. All of it is recorded in history, so it is kept small.
 import type {
   CancelledRun,
-  ContextSize,
   Effect,
   FailedReason,
   LimitName,
@@ -141,7 +140,7 @@ export interface ModelTask extends Place {
 export type Spent = Pick<Usage, 'inputTokens' | 'outputTokens' | 'cachedTokens' | 'usd'>;
 
 export type Reply =
-  | { kind: 'calls'; calls: PlannedCall[] }
+  | { kind: 'calls'; calls: RecordedCall[] }
   | { kind: 'answer'; output: unknown }
   | { kind: 'unusable'; why: string }
   | { kind: 'refused'; message: string };
@@ -152,12 +151,10 @@ export type ModelResult =
       head: string;
       reply: Reply;
       text?: string;
-      context: ContextSize;
-      hiddenThrough?: number;
+      /** The parts of a `ContextSize` without their names, and the last call whose result is hidden. */
+      context: [prefix: number, summary: number, messages: number, replies: number, results: number, hidden: number];
       /** The model was told that this limit leaves room for no further call. */
       last?: LimitName;
-      /** By the worker's clock. */
-      at: number;
     }
   /** Without a head, the summary was of no use. */
   | { kind: 'summarised'; head?: string }
@@ -222,6 +219,11 @@ export interface PlannedCall {
   businessKey?: true;
   agent?: string;
 }
+
+/** History leaves out a `brief` that only spells out the call. */
+export type RecordedCall = Omit<PlannedCall, 'brief'> & { brief?: string };
+
+export const spellOut = ({ tool, input }: RecordedCall): string => `${tool} ${JSON.stringify(input)}`;
 
 export interface ToolTask extends Place {
   tool: string;

@@ -1,4 +1,5 @@
 // What the built-in drivers share.
+import { randomBytes } from 'node:crypto';
 import { FORMAT } from '../contract';
 import { oneLine } from '../text';
 
@@ -6,6 +7,9 @@ export interface DriverOptions {
   /** Whether to set up a store where there is none. Default: true. */
   create?: boolean;
 }
+
+/** Short, since every activity's input in history names its run's store. */
+export const newStoreId = (): string => randomBytes(6).toString('hex');
 
 export const isKey = (text: string): boolean => /^[A-Za-z0-9-]{1,200}$/.test(text);
 

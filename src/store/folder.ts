@@ -5,7 +5,7 @@ import { dirname, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { LRUCache } from 'lru-cache';
 import { FORMAT } from '../contract';
-import { checkFormat, checkKey, type DriverOptions, isKey, untilResolved } from './driver';
+import { checkFormat, checkKey, type DriverOptions, isKey, newStoreId, untilResolved } from './driver';
 import type { Store } from './store';
 
 const MARKER = 'store.json';
@@ -76,7 +76,7 @@ async function identify(folder: string, options: DriverOptions): Promise<string>
 }
 
 async function create(folder: string): Promise<void> {
-  const id = randomUUID();
+  const id = newStoreId();
   const draft = join(folder, `${id}.json`);
   await mkdir(join(folder, id), { recursive: true, mode: 0o700 });
   await replaceFile(draft, Buffer.from(JSON.stringify({ format: FORMAT, id })), true);

@@ -21,7 +21,7 @@ export class StoreUnavailableError extends Error {
 /** The store works, and this process lacks the key, codec or version that one object needs. */
 export class UnreadableObjectError extends StoreUnavailableError {}
 
-const digest = (bytes: Uint8Array): string => createHash('sha256').update(bytes).digest('hex').slice(0, 24);
+const digest = (bytes: Uint8Array): string => createHash('sha256').update(bytes).digest('hex').slice(0, 20);
 
 export const absoluteRef = (run: string, ref: Ref): Ref => (ref.includes('/') ? ref : `${run}/${ref}`);
 

@@ -12,7 +12,7 @@ const CREATE = `
   CREATE TABLE IF NOT EXISTS loopwright_store (id text PRIMARY KEY, format integer NOT NULL);
   CREATE TABLE IF NOT EXISTS loopwright_objects (
     run text COLLATE "C", name text COLLATE "C", bytes bytea NOT NULL, PRIMARY KEY (run, name));
-  INSERT INTO loopwright_store SELECT gen_random_uuid(), ${FORMAT} WHERE NOT EXISTS (SELECT FROM loopwright_store)`;
+  INSERT INTO loopwright_store SELECT right(gen_random_uuid()::text, 12), ${FORMAT} WHERE NOT EXISTS (SELECT FROM loopwright_store)`;
 
 // Each statement yields one row only from the store with id $1, so a replaced database never passes for an empty one.
 const THIS_STORE = 'FROM loopwright_store WHERE id = $1';

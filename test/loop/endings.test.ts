@@ -124,7 +124,7 @@ describe('stopping short', () => {
     expect(result).toMatchObject({ status: 'ok', totals: { effects: 130, trace: 131 } });
     expect([result.effects.length, result.trace.length, result.effects.at(-1).input]).toEqual([
       100,
-      100,
+      50,
       { index: 129 },
     ]);
   });

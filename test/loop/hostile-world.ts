@@ -270,9 +270,8 @@ export class World {
       kind: 'replied',
       head: 'head',
       reply: this.#reply(books),
-      context: {},
+      context: [0, 0, 0, 0, 0, 0],
       last: reserved.last,
-      at: this.now,
     };
   }
 

@@ -89,7 +89,7 @@ test.concurrent(
       'Agent: `agent · Pay for 7`',
       'Step 1: model',
       'Step 1: `get {"id":7}`',
-      'Step 2: `model, after get {"id":7}`',
+      'Step 2: `model, after get`',
       'Step 2: `pay {"cents":5}`',
       'Step 3: model',
     ]);
