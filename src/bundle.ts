@@ -4,6 +4,7 @@ import type { DataConverter } from '@temporalio/common';
 import { Worker, type WorkerOptions } from '@temporalio/worker';
 import { failureConverterPath } from './encryption/history';
 import { LoopwrightError } from './errors';
+import { keepHeapsSmall } from './heap';
 
 /** Built with the package. The paths hold from `dist` and from `src`. */
 const built = (name: string): string => join(__dirname, '../dist', name);
@@ -25,6 +26,7 @@ class UnwatchedWorker extends Worker {
 export function createTemporalWorker(options: WorkerOptions): Promise<Worker> {
   const code = workflowCode(options, options.dataConverter ?? {});
   if (!code.workflowBundle) return Worker.create({ ...code, ...options });
+  keepHeapsSmall();
   // The version names this code as well as Temporal's long digest would, and history has it three times a step.
   const { version } = require('../package.json') as { version: string };
   const buildId = options.workerDeploymentOptions ? undefined : `lw-${version}`;
