@@ -20,7 +20,7 @@ export type Attempted = { call?: Arguments; thrown?: unknown } & (
 /** Longer results go to the store. Shorter ones pass through history twice, on the way to the next model call. */
 const INLINE_CHARS = 400;
 /** An inline result is there to be quoted; of a stored one, history needs only enough to tell what it is. */
-const PREVIEW_CHARS = { inline: 120, stored: 60 };
+const PREVIEW_CHARS = { inline: 120, stored: 48 };
 
 export async function reportResult(
   host: Host,

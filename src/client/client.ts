@@ -118,19 +118,19 @@ export class LoopwrightClient<A extends Agents = Agents> {
 
   /** Open runs first, then ended ones, latest first. Needs no worker; may lag by a moment. */
   list(options: ListOptions = {}): Promise<RunList> {
-    return this.#explained(() => listRuns(this.temporal, options));
+    return this.#explained(() => listRuns(this, options));
   }
 
   /** Figures for each agent, from the runs that the namespace keeps. Needs no worker. */
   stats(options: StatsOptions = {}): Promise<AgentStats[]> {
-    return this.#explained(() => statsOfRuns(this.temporal, options));
+    return this.#explained(() => statsOfRuns(this, options));
   }
 
   /** Everything in the namespace that waits for a person, oldest first. Needs no worker; may lag by a moment. */
   pending(): Promise<PendingOnRun[]> {
     return this.#explained(async () => {
       const requests: PendingOnRun[] = [];
-      for await (const { id, parent, pending } of openRuns(this.temporal)) {
+      for await (const { id, parent, pending } of openRuns(this)) {
         // A sub-agent's requests are listed on its root run.
         if (!parent) requests.push(...pending.map((request) => ({ runId: id, ...request })));
       }

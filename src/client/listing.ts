@@ -53,6 +53,11 @@ export interface StatsOptions {
 
 export type AgentStats = { agent: string } & Figures;
 
+interface Source {
+  temporal: Client;
+  settings: { taskQueue: string };
+}
+
 const AGENT_RUNS = `WorkflowType = '${WORKFLOW_TYPE}' AND ExecutionStatus != 'ContinuedAsNew'`;
 const CLOSED_AS: Record<ListedStatus, string> = {
   running: "'Running'",
@@ -69,7 +74,7 @@ const LARGEST_PAGE = 1000;
 /** A memo cannot be queried, so filters are applied here, to no more than this many runs a call. */
 const MOST_SCANNED = 10_000;
 
-export async function listRuns(temporal: Client, options: ListOptions): Promise<RunList> {
+export async function listRuns(source: Source, options: ListOptions): Promise<RunList> {
   refuseUnknownOptions('list', options, ['agent', 'status', 'limit', 'cursor', 'children']);
   requireCount('limit', options.limit, 1, MOST_SCANNED);
   const { status, limit = 50, cursor } = options;
@@ -80,7 +85,7 @@ export async function listRuns(temporal: Client, options: ListOptions): Promise<
   // Pages grow while the filters leave the list short.
   for (let scanned = 0; scanned < MOST_SCANNED; lastSeen = '') {
     const size = lastSeen ? LARGEST_PAGE : Math.min(LARGEST_PAGE, Math.max(limit - runs.length, scanned * 4));
-    const page = await fetchPage(temporal, query, token, size);
+    const page = await fetchPage(source, query, token, size);
     const fresh = page.runs.slice(page.runs.findIndex((run) => run.execution === lastSeen) + 1);
     for (const run of fresh.filter((each) => matches(each, options))) {
       if (runs.push(run) === limit && run !== fresh.at(-1))
@@ -93,12 +98,12 @@ export async function listRuns(temporal: Client, options: ListOptions): Promise<
   return token ? { runs, cursor: writeCursor([token, '']) } : { runs };
 }
 
-export async function statsOfRuns(temporal: Client, options: StatsOptions): Promise<AgentStats[]> {
+export async function statsOfRuns(source: Source, options: StatsOptions): Promise<AgentStats[]> {
   refuseUnknownOptions('stats', options, ['since', 'agent', 'children']);
   const { since } = options;
   const recent = since === undefined ? '' : ` AND (ExecutionStatus = 'Running' OR CloseTime >= '${timeOf(since)}')`;
   const tallies = new Map<string, Tally>();
-  for await (const run of allRuns(temporal, AGENT_RUNS + recent)) {
+  for await (const run of allRuns(source, AGENT_RUNS + recent)) {
     if (!matches(run, options)) continue;
     const agent = run.agent ?? '(unknown)';
     if (!tallies.has(agent)) tallies.set(agent, new Tally());
@@ -109,7 +114,7 @@ export async function statsOfRuns(temporal: Client, options: StatsOptions): Prom
     .sort((a, b) => (a.agent < b.agent ? -1 : 1));
 }
 
-export const openRuns = (temporal: Client): AsyncIterable<RunSummary> => allRuns(temporal, queryFor('running'));
+export const openRuns = (source: Source): AsyncIterable<RunSummary> => allRuns(source, queryFor('running'));
 
 const matches = (run: RunSummary, { agent, status, children }: ListOptions): boolean =>
   (children || !run.parent) && (agent === undefined || run.agent === agent) && (!status || run.status === status);
@@ -134,24 +139,30 @@ function timeOf(since: Date | Duration): string {
   );
 }
 
-async function* allRuns(temporal: Client, query: string): AsyncGenerator<RunSummary> {
+async function* allRuns(source: Source, query: string): AsyncGenerator<RunSummary> {
   let token = '';
   do {
-    const page = await fetchPage(temporal, query, token, LARGEST_PAGE);
+    const page = await fetchPage(source, query, token, LARGEST_PAGE);
     yield* page.runs;
     token = page.next;
   } while (token);
 }
 
-async function fetchPage(temporal: Client, query: string, token: string, pageSize: number) {
+async function fetchPage({ temporal, settings }: Source, query: string, token: string, pageSize: number) {
   const request = { namespace: temporal.options.namespace, query, pageSize };
   const { executions, nextPageToken } = await temporal.workflowService
     .listWorkflowExecutions({ ...request, nextPageToken: Buffer.from(token, 'base64') })
     .catch((error: unknown) => {
       throw token && grpcCodeOf(error) === INVALID_ARGUMENT ? badCursor() : error;
     });
-  const runs = executions.map((info) => summaryOf(temporal, info));
-  return { runs: await Promise.all(runs), next: Buffer.from(nextPageToken ?? []).toString('base64') };
+  const runs = executions.map((info) =>
+    summaryOf(temporal, info).catch((error: unknown) => {
+      // Another application in the namespace may have keys of its own. On our queue, a run must never go unseen.
+      if (info.taskQueue === settings.taskQueue) throw error;
+      return [];
+    }),
+  );
+  return { runs: (await Promise.all(runs)).flat(), next: Buffer.from(nextPageToken ?? []).toString('base64') };
 }
 
 export async function summaryOf(temporal: Client, info: RawWorkflowExecutionInfo): Promise<RunSummary> {

@@ -34,6 +34,8 @@ export function modelCommand(state: RunState): Work {
   if (!purpose.purpose) prepareStep(state);
   const slot = slotOf(state);
   const { toolCalls: _toolCalls, retries: _retries, ...spendable } = remaining(state);
+  // Sums of prices grow long tails of digits, which history can do without.
+  if (spendable.usd) spendable.usd = Math.floor(spendable.usd * 1e8) / 1e8;
   const step = usage.steps + (purpose.purpose === 'critic' ? 0 : 1);
   return {
     kind: 'model',

@@ -1,4 +1,4 @@
-import { randomUUID } from 'node:crypto';
+import { randomBytes, randomUUID } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { connect } from '../../src/client';
@@ -180,4 +180,19 @@ describe('artifact', () => {
     }
     expect(existsSync(missing)).toBe(false);
   });
+});
+
+test("another application's encrypted runs are left out of lists, but our own queue's are never passed over", async () => {
+  const taskQueue = randomUUID();
+  const encryptionKeys = randomBytes(32).toString('base64');
+  const clients = await Promise.all([connect({ taskQueue, encryptionKeys }), connect({ taskQueue }), connect()]);
+  const [owner, keyless, neighbour] = clients;
+  const { id } = await owner.start('agent', 'Go');
+  const idsFor = async (client) => (await client.list({ status: 'running', limit: 1000 })).runs.map((run) => run.id);
+  await eventually(async () => (await idsFor(owner)).includes(id));
+
+  expect(await idsFor(neighbour)).not.toContain(id);
+  await expect(keyless.pending()).rejects.toThrow(/LOOPWRIGHT_ENCRYPTION_KEYS/);
+  await owner.temporal.workflow.getHandle(id).terminate();
+  await Promise.all(clients.map((client) => client.close()));
 });
