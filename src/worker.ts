@@ -25,7 +25,7 @@ export interface CreateWorkerOptions<A extends Agents> extends SettingsOptions {
   logger?: Logger;
   /** Sees each event of the runs that this worker drives, once. */
   onEvent?: (event: RunEvent, run: { id: string; agent: string }) => void;
-  /** A run continues as new when its history reaches this length. Default: 2,000. */
+  /** A run continues as new when its history reaches this length. Default: 1,000. */
   eventsPerExecution?: number;
   /** A connection of your own, which stays open. The worker then needs a `store` too. */
   connection?: NativeConnection;

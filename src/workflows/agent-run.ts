@@ -22,7 +22,7 @@ import { setHandlers } from './handlers';
 import { memoToCarry, Publisher } from './publisher';
 
 /** Well under Temporal's own suggestion, so that a cold worker replays a run quickly. */
-const DEFAULT_EVENTS_PER_EXECUTION = 2000;
+const DEFAULT_EVENTS_PER_EXECUTION = 1000;
 /** More than a new execution starts with, so that each one gets something done. */
 const FEWEST_EVENTS = 8;
 
