@@ -114,7 +114,7 @@ function describeCall(
   { tool, input, value, canonical }: Arguments,
   known: Known,
 ): PlannedCall | string {
-  const digest = digestOf([tool.name, canonical], CALL_DIGEST);
+  const digest = digestOf([tool.qualifiedName ?? tool.name, canonical], CALL_DIGEST);
   const shown = maskedJson(input, tool.sensitive);
   const call: PlannedCall = {
     kind: tool.kind as PlannedCall['kind'],

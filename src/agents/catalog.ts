@@ -39,6 +39,8 @@ export interface ReadyTool {
   definition?: Tool;
   /** `wrapped`: the sub-agent's input is this tool's `task`. */
   delegate?: AgentTool & { wrapped: boolean };
+  /** Stands for `name` in the call ledger, which a tree of agents shares, when another tool has that name too. */
+  qualifiedName?: string;
   /** What the loop needs to know of every call. */
   traits: Partial<PlannedCall>;
   enums: ReadonlySet<unknown>;
@@ -59,7 +61,20 @@ export function buildCatalog(agents: Agents): Catalog {
     const model = limits.usd !== undefined && limits.usd !== Infinity && unpriced();
     if (model) refuseDefinition(name, 'budget.usd', priceRemedy(model));
   }
+  qualifyNamesakes([...catalog.values()]);
   return catalog;
+}
+
+/** A sub-agent's `send` that is described unlike another agent's is another tool, and no repeat of it. */
+function qualifyNamesakes(agents: ReadyAgent[]): void {
+  const delegates = new Set(agents.flatMap(({ tools }) => [...tools.values()].map((tool) => tool.delegate?.agent)));
+  for (const agent of agents.filter(({ name }) => delegates.has(name))) {
+    for (const tool of agent.tools.values()) {
+      const namesakes = agents.flatMap(({ tools }) => tools.get(tool.name)?.definition ?? []);
+      const differs = namesakes.some(({ description }) => description !== tool.definition?.description);
+      if (differs) tool.qualifiedName = `${agent.name}/${tool.name}`;
+    }
+  }
 }
 
 export const priceRemedy = (model: Model): string =>

@@ -128,6 +128,19 @@ test.concurrent('a write is not made again by another sub-agent, or by the paren
   expect(pay.runs).toHaveLength(1);
 });
 
+test.concurrent("a sub-agent's tool that only shares a name with its parent's is no repeat of it", async () => {
+  const [mail, text] = ['Send a mail', 'Send a text'].map((description) => write(undefined, { description }));
+  const lead = [call('send'), call('clerk', { task: 'Text it' }), 'Done.'];
+  await using app = await team({
+    lead,
+    clerk: [call('send'), 'Sent.'],
+    tools: { send: mail },
+    clerkOptions: { tools: { send: text } },
+  });
+  await (await app.start()).result();
+  expect([mail.runs.length, text.runs.length]).toEqual([1, 1]);
+});
+
 test.concurrent('F7: eight sub-agents at once, some failing, stay within one budget', async () => {
   const billed = { tokens: 0, calls: 0 };
   const arrived = new Set();
