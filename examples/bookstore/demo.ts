@@ -47,7 +47,8 @@ async function main(): Promise<void> {
     // A queue of its own leaves out the runs of an earlier demo that was interrupted.
     taskQueue: `demo-${Date.now()}`,
     store: `${STATE}/store`,
-    logger: { debug() {}, info() {}, warn: console.warn, error: console.error },
+    // The event lines tell all that the log would, short of an exception.
+    logger: { debug() {}, info() {}, warn() {}, error: console.error },
     onEvent: (event) => console.log(eventLine(event)),
   });
   const working = worker.run();
