@@ -97,8 +97,9 @@ async function launch(program: string, options: DevServerOptions, attempts = 3):
     const server = await startServerProcess(program, ['server', 'start-dev', ...args], { env, ready: /Metrics: / });
     return { ...server, address: `${LOOPBACK}:${port}`, uiUrl: uiPort ? `http://${LOOPBACK}:${uiPort}` : undefined };
   } catch (error) {
-    // Another program can take a port between our check and the server's use of it.
-    if (attempts > 1 && /address already in use/.test(String(error))) return launch(program, options, attempts - 1);
+    // Another program can take a port between our check and the server's use of it, and a start can panic.
+    if (attempts > 1 && /address already in use|panic|goroutine/.test(String(error)))
+      return launch(program, options, attempts - 1);
     throw error;
   }
 }
