@@ -13,6 +13,7 @@ import {
   roughTokens,
   SUMMARY_REPLY_TOKENS,
   summaryRequest,
+  totalTokens,
 } from '../loop/context';
 import type { Limits } from '../loop/state';
 import type { Mishap, ModelOutcome, ModelResult, ModelSlot, ModelTask, Settings, Timed } from '../loop/tasks';
@@ -169,15 +170,13 @@ function messagesFor(
   return [...render(context), { role: 'user', text: criteria ? `Criteria: ${criteria}\n${task.ask}` : task.ask }];
 }
 
-const sizeOf = (context: Context): number => Object.values(measure(context)).reduce((sum, part) => sum + part);
-
 async function ask(turn: Turn, account: Account): Promise<Result> {
   const { task, model } = turn;
   // The loop retries a lost first call before it knows the agent's limits, which only this activity can tell it.
   if ((task.unbilled?.length ?? 0) > (turn.left.retries ?? Infinity))
     return { kind: 'fault', fault: 'unavailable', message: 'Its attempts were lost or threw; see the worker log.' };
   if (!task.purpose && turn.wantsSummary && !task.noSummary) return { kind: 'needs_summary' };
-  if (task.mustShrink && sizeOf(turn.context) >= (task.overflowAt ?? Infinity)) {
+  if (task.mustShrink && totalTokens(turn.context) >= (task.overflowAt ?? Infinity)) {
     const message = `The request does not fit the context window of ${model.name}, and nothing more can be left out. Shorten the input, instructions or tools, or use a model with a larger window.`;
     return { kind: 'fault', fault: 'invalid', message };
   }
@@ -244,7 +243,7 @@ function readFault(
   // Some servers count the reply cap against the window, and then quote it.
   const capIsToBlame = maxOutputTokens > SMALLEST_USEFUL_CAP && new RegExp(`\\b${maxOutputTokens}\\b`).test(words);
   if (capIsToBlame) return { kind: 'overflow', message, replyCap: Math.floor(maxOutputTokens / 2) };
-  return { kind: 'overflow', message, overflowAt: sizeOf(context) };
+  return { kind: 'overflow', message, overflowAt: totalTokens(context) };
 }
 
 async function finishSideCall(turn: Turn, { message, finish }: ModelReply): Promise<Result> {

@@ -2,9 +2,7 @@ import type { z } from 'zod';
 import type { Budget, Duration, Effect, PendingRequest } from '../contract';
 import type { CompactionOptions } from '../loop/context';
 import type { Model } from '../models/model';
-import type { AgentTool, ToolFor } from './tool';
-
-type Awaitable<T> = T | Promise<T>;
+import type { AgentTool, Awaitable, ToolFor } from './tool';
 
 /** A value as it is after a trip through JSON. */
 export type AsJson<T> = T extends { toJSON(): infer Json }

@@ -1,7 +1,7 @@
 import type { z } from 'zod';
 import type { Duration } from '../contract';
 
-type Awaitable<T> = T | Promise<T>;
+export type Awaitable<T> = T | Promise<T>;
 
 /** What a tool is told about the call. */
 export interface ToolCall<Context = unknown> {

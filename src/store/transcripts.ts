@@ -1,7 +1,7 @@
 // A transcript is a chain of immutable segments, one for each model reply. A segment written after a compaction also
 // holds a snapshot of the context, so loading never walks further back than that.
 import { LRUCache } from 'lru-cache';
-import { append, type Context, emptyContext, type Entry, measure, type ResultEntry } from '../loop/context';
+import { append, type Context, emptyContext, type Entry, totalTokens, type ResultEntry } from '../loop/context';
 import type { Addition } from '../loop/entries';
 import type { AssistantMessage } from '../models/model';
 import { absoluteRef, getObject, locate, putObject, type Ref } from './objects';
@@ -75,8 +75,7 @@ export class Transcripts {
   readonly #latest = new LRUCache<string, Transcript>({
     max: 2000,
     maxSize: TRANSCRIPT_CACHE_CHARS,
-    sizeCalculation: ({ opening, context }) =>
-      1000 + opening.instructions.length + 6 * Object.values(measure(context)).reduce((sum, part) => sum + part),
+    sizeCalculation: ({ opening, context }) => 1000 + opening.instructions.length + 6 * totalTokens(context),
   });
   /** Results on their way from a tool to the next model call. */
   readonly #results = new LRUCache<Ref, { text: string; cut: boolean }>({

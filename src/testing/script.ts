@@ -1,4 +1,4 @@
-import type { JsonSchema, Message, ModelReply, TokenUsage, ToolSpec } from '../models/model';
+import type { ModelReply, ModelRequest, TokenUsage } from '../models/model';
 
 /** One reply of a scripted model: final text, a call, several calls, or what `reply`, `answer` or `fault` make. */
 export type Turn = string | ScriptedCall | readonly ScriptedCall[] | ScriptedReply | ScriptedFault;
@@ -15,15 +15,11 @@ export type Script =
 
 export const DEFAULT_ASIDE = 'This is a scripted reply.';
 
-export interface ScriptRequest {
+export interface ScriptRequest extends Pick<ModelRequest, 'instructions' | 'messages' | 'tools' | 'output'> {
   /** How many requests of this sort, step or aside, came before. */
   index: number;
-  instructions: string;
-  messages: readonly Message[];
-  tools: readonly ToolSpec[];
   /** `none` marks an aside. */
   toolChoice: 'auto' | 'none';
-  output?: JsonSchema;
   /** `Infinity` if the request set no cap. */
   maxOutputTokens: number;
   /** The JSON that came over HTTP; for a model in process, the request itself. */
