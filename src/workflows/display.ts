@@ -2,7 +2,7 @@
 import type { PendingRequest } from '../contract';
 import { describeAmount, LIMIT_NAMES, used } from '../loop/budget';
 import type { RunState } from '../loop/state';
-import { oneLine } from '../text';
+import { oneLine, shellWord } from '../text';
 
 const code = (text: string, max: number): string => `\`${oneLine(text, max).replaceAll('`', "'")}\``;
 
@@ -45,9 +45,6 @@ export function detailsOf(state: RunState, namespace: string): string {
 }
 
 const SHOWN_REQUESTS = 5;
-
-const shellWord = (text: string): string =>
-  /^[\w./:-]+$/.test(text) ? text : `'${oneLine(text, 1000).replaceAll("'", `'\\''`)}'`;
 
 function describeRequest(state: RunState, namespace: string, request: PendingRequest, needsResolve?: boolean): string {
   const { requestId, limit, summary, expiresAt } = request;

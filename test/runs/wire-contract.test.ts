@@ -25,8 +25,8 @@ test.concurrent(
       agents: agentWith({ refund }),
     });
     const { taskQueue } = app.settings;
-    const id = `it's $(odd) ${taskQueue}`;
-    const workflow = `--workflow-id "it's \\$(odd) ${taskQueue}"`;
+    const id = `it's $(odd)  ${taskQueue}`;
+    const workflow = `--workflow-id "it's \\$(odd)  ${taskQueue}"`;
     await shell(
       `temporal workflow start --type agentRun --task-queue ${taskQueue} ${workflow} --input '{"agent":"agent","input":"Refund it","budget":{"tokens":"unlimited"}}'`,
     );
